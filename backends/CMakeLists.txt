@@ -1,0 +1,2 @@
+bvpfs_library(bvpfs_backends)
+target_link_libraries(bvpfs_backends PUBLIC bvpfs_core)

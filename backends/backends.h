@@ -1,0 +1,39 @@
+// SOURCE to Store.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/memory_pool.h"
+#include "core/statistics.h"
+#include "core/store.h"
+
+namespace bvpfs {
+
+struct BackendOptions {
+  std::vector<std::string> trusted_folders;  // where a local asset's data may lie, besides its own folder
+};
+
+// What the stores of one process share. It starts no thread before the first remote source is opened, and
+// must outlive its stores. Thread-safe.
+class Backends {
+ public:
+  Backends(BackendOptions options, MemoryPool& memory, Statistics& statistics);
+  ~Backends();
+
+  // `source` is an archive, a folder with a manifest.json, or that file; as a path or a URL.
+  std::shared_ptr<Store> open(const std::string& source);
+
+ private:
+  struct Shared;
+  std::unique_ptr<Shared> shared_;
+};
+
+bool is_url(std::string_view source);
+// `source` without the user info and query of a URL.
+std::string without_secrets(const std::string& source);
+
+}  // namespace bvpfs

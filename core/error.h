@@ -1,0 +1,50 @@
+// The one exception type. Its cause becomes an errno in fs/ and an exit status in tools/main.cpp.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace bvpfs {
+
+enum class Cause {
+  usage,      // the command line is wrong
+  invalid,    // the data is malformed, damaged, unsupported or past a limit
+  not_found,  // a file or URL does not exist
+  denied,     // refused by permissions, by a server or by our own trust rules
+  stale,      // the source changed after it was opened
+  io,         // anything else that the system or the network reports
+};
+
+// what() is one line that names the place and the cause, and holds no secrets.
+class Error : public std::runtime_error {
+ public:
+  Error(Cause cause, const std::string& message) : std::runtime_error(message), cause_(cause) {}
+  Cause cause() const { return cause_; }
+
+ private:
+  Cause cause_;
+};
+
+template <class... Args>
+[[noreturn]] void fail(Cause cause, fmt::format_string<Args...> message, Args&&... args) {
+  throw Error(cause, fmt::format(message, std::forward<Args>(args)...));
+}
+
+// Throws "`what`: <text of errno>", with the cause that errno stands for.
+[[noreturn]] void fail_errno(std::string_view what);
+
+// Runs `action`, and puts "`place`: " in front of any Error that it throws.
+template <class Action>
+decltype(auto) at_place(std::string_view place, Action&& action) {
+  try {
+    return std::forward<Action>(action)();
+  } catch (const Error& error) {
+    fail(error.cause(), "{}: {}", place, error.what());
+  }
+}
+
+}  // namespace bvpfs

@@ -1,0 +1,99 @@
+#include "core/file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace bvpfs {
+namespace {
+
+// Repeats step(bytes done), a read or write call, until `size` bytes are done or it returns 0.
+template <class Step>
+size_t transfer(const std::string& name, size_t size, Step step) {
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t count = step(done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_errno(name);
+    if (count > 0) done += count;
+  }
+  return done;
+}
+
+}  // namespace
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(name_, other.name_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+File File::open(const std::string& path, int flags, mode_t mode) {
+  const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (descriptor < 0) fail_errno(path);
+  return {descriptor, path};
+}
+
+File File::temporary() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = std::string(folder && *folder ? folder : "/var/tmp") + "/bvpfs-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) fail_errno("temporary file " + path);
+  unlink(path.c_str());
+  return {descriptor, "temporary file " + path};
+}
+
+struct stat File::status() const {
+  struct stat result {};
+  if (fstat(descriptor_, &result) != 0) fail_errno(name_);
+  return result;
+}
+
+void File::read_at(uint64_t offset, MutableBytes out) const {
+  const size_t count = transfer(name_, out.size(), [&](size_t done) {
+    return pread(descriptor_, out.data() + done, out.size() - done, static_cast<off_t>(offset + done));
+  });
+  if (count < out.size()) fail(Cause::invalid, "{}: truncated before byte {}", name_, offset + out.size());
+}
+
+void File::write_at(uint64_t offset, Bytes data) const {
+  const size_t count = transfer(name_, data.size(), [&](size_t done) {
+    return pwrite(descriptor_, data.data() + done, data.size() - done, static_cast<off_t>(offset + done));
+  });
+  if (count < data.size()) fail(Cause::io, "{}: takes no more data", name_);
+}
+
+size_t File::read(MutableBytes out) {
+  return transfer(name_, out.size(),
+                  [&](size_t done) { return ::read(descriptor_, out.data() + done, out.size() - done); });
+}
+
+void File::write(Bytes data) {
+  const size_t count = transfer(name_, data.size(), [&](size_t done) {
+    return ::write(descriptor_, data.data() + done, data.size() - done);
+  });
+  if (count < data.size()) fail(Cause::io, "{}: takes no more data", name_);
+}
+
+std::string read_file(const std::string& path, uint64_t most_bytes) {
+  File file = File::open(path, O_RDONLY);
+  std::string text;
+  uint8_t piece[16 * kKiB];
+  while (const size_t count = file.read(piece)) {
+    text += text_of({piece, count});
+    if (text.size() > most_bytes)
+      fail(Cause::invalid, "{}: over the limit of {}", path, format_size(most_bytes));
+  }
+  return text;
+}
+
+}  // namespace bvpfs

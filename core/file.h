@@ -1,0 +1,43 @@
+// A file descriptor that closes itself, and transfers that are whole or throw.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+#include <utility>
+
+#include "core/bytes.h"
+
+namespace bvpfs {
+
+// The const methods are thread-safe.
+class File {
+ public:
+  File() = default;
+  File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
+  File(File&& other) noexcept { *this = std::move(other); }
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  static File open(const std::string& path, int flags, mode_t mode = 0666);
+  // A nameless file under $TMPDIR, or /var/tmp since /tmp may be memory.
+  static File temporary();
+
+  int descriptor() const { return descriptor_; }
+  const std::string& name() const { return name_; }  // for messages
+  struct stat status() const;
+
+  void read_at(uint64_t offset, MutableBytes out) const;
+  void write_at(uint64_t offset, Bytes data) const;
+  size_t read(MutableBytes out);  // less than asked only at the end of the file
+  void write(Bytes data);
+
+ private:
+  int descriptor_ = -1;
+  std::string name_;
+};
+
+// The contents of a small file. Throws if it has more than `most_bytes`.
+std::string read_file(const std::string& path, uint64_t most_bytes);
+
+}  // namespace bvpfs

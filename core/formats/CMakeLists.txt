@@ -1,0 +1,2 @@
+bvpfs_library(bvpfs_formats)
+target_link_libraries(bvpfs_formats PUBLIC bvpfs_core)

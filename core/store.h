@@ -1,0 +1,94 @@
+// Where the files of an asset come from. backends/ implements this for folders and archives, local or remote.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/bytes.h"
+
+namespace bvpfs {
+
+constexpr uint64_t kMostManifestBytes = 2 * kGiB;
+
+// A file of the asset: its manifest, or the data of a block. Small numbers that the Store hands out.
+using MemberId = uint32_t;
+
+struct MemberInfo {
+  std::optional<uint64_t> size;  // of its contents; absent if learning it would cost a request
+  bool remote = false;           // reading it may wait for the network
+  bool seekable = false;         // its contents lie uncompressed in the source, so parts can be read
+  bool has_crc = false;          // its container has a checksum, which only a read of the whole can check
+};
+
+struct ByteRange {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+};
+
+// Bytes, and whatever keeps them alive. They count against the memory budget, so let go of them soon.
+struct SharedBytes {
+  Bytes bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// What to read of a member.
+struct MemberRead {
+  MemberId member = 0;
+  std::optional<ByteRange>
+      range;                // requires MemberInfo::seekable; absent means all of it, with its CRC checked
+  uint64_t most_bytes = 0;  // for all of it: a longer member is an error, found before memory is spent
+};
+
+enum class Urgency { demand, prefetch };
+
+// The outcome of a fetch. Calling it, once, does what work remains (unpacking, checksums) on the caller's
+// thread, and returns the bytes or throws the Error.
+using Delivery = std::function<SharedBytes()>;
+
+struct Fetch {
+  MemberRead what;
+  // Called exactly once, on any thread, perhaps before fetch() returns. It must not block or throw.
+  std::function<void(Delivery)> done;
+};
+
+// Every read gives exactly the bytes that the source held when it was opened, or throws: Cause::stale if the
+// source has changed. Failures are not remembered. Thread-safe once finish_finding() has returned.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // The path or URL, free of secrets, for messages.
+  virtual std::string name() const = 0;
+
+  virtual MemberId manifest() const = 0;
+  // Resolves a data URL of the manifest. Throws if the member is known to be missing, or is somewhere that
+  // this asset may not reach.
+  virtual MemberId find(std::string_view url) = 0;
+  // There will be no more calls of find(), so the index of names can go.
+  virtual void finish_finding() = 0;
+
+  virtual MemberInfo info(MemberId member) const = 0;
+
+  // These block, on the network too if the member is remote.
+  virtual SharedBytes read(const MemberRead& what) = 0;
+  // Fills `rows` from consecutive ranges of `row_bytes` that start `pitch` apart. Requires a seekable member.
+  virtual void read_rows(MemberId member, uint64_t offset, uint64_t row_bytes, uint64_t pitch,
+                         MutableBytes rows) = 0;
+  // Passes all of a member of any size to `sink`, piece by piece. A wrong CRC throws after the last piece.
+  virtual void stream(MemberId member, const std::function<void(Bytes)>& sink) = 0;
+
+  // Starts reads of remote members, and returns without waiting. Neighbours in a batch are merged into few
+  // requests, demand goes before prefetch, and within those earlier batches go first. Each fetch ends within
+  // the timeout of the source falling silent. Undelivered and unreleased bytes hold back later fetches.
+  virtual void fetch(std::vector<Fetch> batch, Urgency urgency) = 0;
+  // A reader now waits for these, which were fetched as prefetch.
+  virtual void hurry(const std::vector<MemberRead>& reads) = 0;
+  // Fails every pending and later remote read at once, so that shutting down does not wait for the network.
+  virtual void abandon() = 0;
+};
+
+}  // namespace bvpfs

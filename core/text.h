@@ -1,0 +1,38 @@
+// Text as people type and save it.
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bvpfs {
+
+std::string lower_case(std::string_view text);  // ASCII only
+std::string_view trimmed(std::string_view text);
+std::string on_one_line(std::string_view text);  // each control character becomes a space
+
+// Cuts at every one of `separators`. Parts are trimmed, and may be empty.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// The trimmed lines of a text file, blank ones included, whatever its line ends and with no BOM.
+// Throws if the file is not 8-bit text.
+std::vector<std::string_view> lines_of(std::string_view text);
+
+// The whole of `text` as a number, in no locale.
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// "512M", "2GiB", "1.5g" (all powers of 1024), plain bytes, or "25%" of `whole`. Throws a usage error.
+uint64_t parse_size(std::string_view text, uint64_t whole);
+std::string format_size(uint64_t bytes);  // "1.5 GiB"
+
+}  // namespace bvpfs

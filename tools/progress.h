@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+namespace bvpfs {
+
+// A bar on standard error, drawn only on a terminal and wiped on destruction. Thread-safe.
+class ProgressBar {
+ public:
+  ProgressBar(std::string label, uint64_t total_bytes);
+  ~ProgressBar();
+
+  void advance(uint64_t bytes);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  const std::string label_;
+  const uint64_t total_;
+  const bool on_terminal_;
+  const Clock::time_point start_ = Clock::now();
+  std::mutex mutex_;
+  uint64_t done_ = 0;
+  Clock::time_point drawn_ = start_;
+};
+
+}  // namespace bvpfs

@@ -1,0 +1,55 @@
+// What every command that reads a SOURCE needs, set up from the options that they share.
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "backends/backends.h"
+#include "core/bvp/asset.h"
+#include "core/read/memory_governor.h"
+#include "core/read/reader.h"
+#include "tools/command.h"
+
+namespace bvpfs {
+
+// --cache-size, --chunking, --type and the like, with those of backend_options().
+Options source_options();
+
+// In tools/backend_options.cpp: trust, the disk cache, the network and credentials.
+Options backend_options();
+BackendOptions backend_options_from(const Arguments& arguments);
+
+// Starts threads, so a daemon forks first. Thread-safe.
+class Session {
+ public:
+  explicit Session(const Arguments& arguments);
+  ~Session();
+
+  // The asset lives as long as the session.
+  const Asset& open(const std::string& source);
+
+  Reader& reader() { return reader_; }
+  MemoryPool& memory() { return memory_; }
+  Statistics& statistics() { return statistics_; }
+
+ private:
+  std::vector<TypeOverride> types_;
+  Statistics statistics_;
+  MemoryPool memory_;
+  Backends backends_;
+  std::mutex mutex_;
+  std::deque<Asset> assets_;
+  Reader reader_;
+  MemoryGovernor governor_;
+};
+
+// A part of an asset, chosen with --modality, --level, --frame and --region.
+struct Selection {
+  const Volume* volume;
+  std::vector<Box> boxes;  // one a frame, in the volume's coordinates; one for all if frames are whole
+};
+Options selection_options();
+// Without --modality or --level, the first of each.
+Selection select(const Asset& asset, const Arguments& arguments);
+
+}  // namespace bvpfs
