@@ -1,2 +1,4 @@
+find_package(ZLIB REQUIRED)
+
 bvpfs_library(bvpfs_formats)
-target_link_libraries(bvpfs_formats PUBLIC bvpfs_core)
+target_link_libraries(bvpfs_formats PUBLIC bvpfs_core PRIVATE ZLIB::ZLIB)

@@ -1,0 +1,17 @@
+// Label tables, for the importers that find one inside a volume file.
+#pragma once
+
+#include "core/formats/import.h"
+
+namespace bvpfs {
+
+constexpr uint64_t kMostLabelTableBytes = 16 * kMiB;
+constexpr std::string_view kLabelsHeading = "value\tname\tcolour\n";  // how labels_tsv() starts
+
+// What import_labels() makes of a file's text.
+std::vector<Label> parse_labels(std::string_view text);
+
+// The colour whose channels run from 0 to `full`, or nothing if one lies outside.
+std::optional<std::array<uint8_t, 3>> colour_of(const Real3& channels, double full);
+
+}  // namespace bvpfs
