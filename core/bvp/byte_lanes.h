@@ -19,4 +19,12 @@ void combine_bytes(uint8_t* out, const uint8_t* a, const uint8_t* b, size_t coun
   for (; at < count; ++at) out[at] = static_cast<uint8_t>(combine(a[at], b[at]));
 }
 
+// Calls visit(width), with a compile-time constant for the common widths of a voxel.
+void with_width(size_t width, auto visit) {
+  if (width == 1) return visit(std::integral_constant<size_t, 1>());
+  if (width == 2) return visit(std::integral_constant<size_t, 2>());
+  if (width == 4) return visit(std::integral_constant<size_t, 4>());
+  visit(width);
+}
+
 }  // namespace bvpfs

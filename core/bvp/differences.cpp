@@ -54,13 +54,6 @@ void transpose(const uint8_t* __restrict from, auto rows, auto columns, uint8_t*
   }
 }
 
-// Calls visit(width), with a compile-time constant for the common ones.
-void with_width(size_t width, auto visit) {
-  if (width == 2) return visit(std::integral_constant<size_t, 2>());
-  if (width == 4) return visit(std::integral_constant<size_t, 4>());
-  visit(width);
-}
-
 }  // namespace
 
 void split_planes(const uint8_t* elements, const BlockLayout& layout, uint8_t* planes) {

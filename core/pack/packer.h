@@ -1,0 +1,33 @@
+// Writes volumes as one asset. The bytes depend on the inputs and options alone, not on the number of
+// threads.
+#pragma once
+
+#include <functional>
+
+#include "core/bvp/asset.h"
+#include "core/pack/archive_writer.h"
+#include "core/pack/plan.h"
+#include "core/volume_input.h"
+
+namespace bvpfs {
+
+// One modality.
+struct PackInput {
+  std::string source;  // for messages
+  std::unique_ptr<VolumeInput> voxels;
+  VolumeInfo info;  // that of the voxels, with any name, spacing or labels that the user gave
+  std::string semantic_type;
+};
+
+struct PackJob {
+  std::vector<PackInput> inputs;
+  AssetNotes notes;
+  Container container = Container::saf;
+  PackOptions options;
+  std::function<void(uint64_t bytes)> on_progress = [](uint64_t) {};  // with each amount of input packed
+};
+
+// Creates, fills and publishes `output`.
+void pack(const PackJob& job, StagedOutput& output);
+
+}  // namespace bvpfs

@@ -1,0 +1,116 @@
+#include "core/pack/plan.h"
+
+#include <unistd.h>
+
+#include "core/error.h"
+#include "core/pack/downsample.h"
+#include "core/text.h"
+
+namespace bvpfs {
+namespace {
+
+constexpr uint64_t kThumbnailEdge = 32;
+constexpr uint64_t kMostFrames = 100'000;
+constexpr uint64_t kMostDifferentialBytes = 16 * kMiB;
+
+Vec3 at_most(const Vec3& size, const Vec3& limit) {
+  return Box{{}, size}.intersect({{}, limit}).high;
+}
+
+void check_limits(const VolumeInfo& info) {
+  double bytes = static_cast<double>(info.frames) * info.format.element_bytes;
+  for (const uint64_t extent : info.elements()) bytes *= static_cast<double>(extent);
+  if (bytes == 0) fail(Cause::invalid, "the volume is empty");
+  if (bytes >= 0x1p62) fail(Cause::invalid, "the volume is over the limit of 2^62 bytes");
+  if (info.frames > kMostFrames)
+    fail(Cause::invalid, "{} frames are over the limit of {}", info.frames, kMostFrames);
+}
+
+Vec3 chosen_block(const Vec3& voxels, const Format& format) {
+  Vec3 elements;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (voxels[axis] % format.element_voxels[axis] != 0) {
+      fail(Cause::usage, "--block must be a multiple of {} for {}", to_string(format.element_voxels),
+           to_string(format));
+    }
+    elements[axis] = voxels[axis] / format.element_voxels[axis];
+  }
+  return elements;
+}
+
+void check_block(const Vec3& block, const VolumeInfo& info, const PackOptions& options) {
+  const uint64_t bytes = product(block) * info.format.element_bytes;
+  const auto limit = [&](uint64_t most, std::string_view option) {
+    if (bytes <= most) return;
+    fail(Cause::usage, "blocks of {} are over the limit of {} for {}; choose a smaller --block",
+         format_size(bytes), format_size(most), option);
+  };
+  if (options.differential && info.frames > 1) limit(kMostDifferentialBytes, "--differential");
+  const Codec& codec = codec_for(options.encoding);
+  if (!codec.extension.empty()) limit(kMostUnstreamedBlockBytes, codec.name);
+}
+
+// Thin layers are taken several at a time, so that every thread has work.
+uint64_t slab_depth(const LevelPlan& level, uint32_t element_bytes, bool in_pairs) {
+  const uint64_t slice = Pitch::dense(level.size, element_bytes).slice;
+  const uint64_t step = level.block[2] * (in_pairs && level.block[2] % 2 != 0 ? 2 : 1);
+  const uint64_t depth = std::min(round_up(divide_up(4 * kMiB, slice), step), level.size[2]);
+  const auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (depth * slice > memory / 3) {
+    fail(Cause::invalid,
+         "{} slices at a time take {}, over a third of this machine's memory; choose a thinner --block",
+         depth, format_size(depth * slice));
+  }
+  return depth;
+}
+
+}  // namespace
+
+Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes) {
+  // Readers of a mount take whole rows, so length in x costs them nothing, while height and depth do.
+  constexpr uint64_t kRowBytesPerEdge = 16;
+  constexpr uint64_t kFewBlocks = 16 * 1024;  // keeps the manifest near 3 MB
+  constexpr uint64_t kMostSlabBytes = 256 * kMiB;
+  const uint64_t most_bytes = std::clamp(std::bit_ceil(total_bytes / kFewBlocks), 64 * kKiB, 4 * kMiB);
+  const uint64_t most_depth = kMostSlabBytes / Pitch::dense(size, element_bytes).slice;
+
+  Vec3 shape{1, 1, 1};
+  while (true) {
+    const Vec3 edges{shape[0] * element_bytes / kRowBytesPerEdge, shape[1], shape[2]};
+    int shortest = -1;
+    for (int axis = 0; axis < 3; ++axis) {
+      const bool can_grow = shape[axis] < size[axis] && (axis != 2 || 2 * shape[2] <= most_depth);
+      if (can_grow && (shortest < 0 || edges[axis] < edges[shortest])) shortest = axis;
+    }
+    if (shortest < 0) return shape;
+    Vec3 grown = shape;
+    grown[shortest] = std::min(2 * shape[shortest], size[shortest]);
+    if (product(grown) * element_bytes > most_bytes) return shape;
+    shape = grown;
+  }
+}
+
+std::vector<LevelPlan> plan_levels(const VolumeInfo& info, const PackOptions& options) {
+  check_limits(info);
+  if (!info.format.type && options.levels.value_or(1) > 1) {
+    fail(Cause::usage, "{} voxels cannot be averaged into levels; {}", to_string(info.format),
+         info.format.family == "mono" ? "say what they are with --type" : "use --levels 1");
+  }
+  const uint32_t element_bytes = info.format.element_bytes;
+  std::vector<LevelPlan> levels;
+  for (Vec3 size = info.elements();; size = halved(size)) {
+    const uint64_t edge = *std::max_element(size.begin(), size.end());
+    const bool is_last = options.levels ? levels.size() + 1 == *options.levels || edge == 1
+                                        : edge <= kThumbnailEdge || !info.format.type;
+    LevelPlan level{size};
+    level.block = options.block
+                      ? at_most(chosen_block(*options.block, info.format), size)
+                      : default_block_shape(size, element_bytes, product(size) * element_bytes * info.frames);
+    check_block(level.block, info, options);
+    level.slab_depth = slab_depth(level, element_bytes, !is_last);
+    levels.push_back(level);
+    if (is_last) return levels;
+  }
+}
+
+}  // namespace bvpfs

@@ -1,0 +1,138 @@
+#include "core/pack/staged_output.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <random>
+
+#include "core/error.h"
+
+namespace bvpfs {
+namespace {
+
+namespace fs = std::filesystem;
+
+// --force must not turn a slip of the hand into the loss of a whole folder of other things.
+bool holds_only_an_asset(const fs::path& folder) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (name != "manifest.json" && name != "blocks" && name != kBlockFolder) return false;
+  }
+  return fs::exists(folder / "manifest.json");
+}
+
+}  // namespace
+
+void flush_to_server(const File& file) {
+  if (close(dup(file.descriptor())) != 0) fail_errno(file.name());
+}
+
+StagedOutput::StagedOutput(std::string path, bool replace) : name_(std::move(path)), replace_(replace) {
+  std::error_code error;
+  fs::path target = fs::absolute(name_, error);
+  if (!error) target = fs::weakly_canonical(target, error);
+  if (error) fail(Cause::io, "{}: {}", name_, error.message());
+  if (!target.has_filename()) target = target.parent_path();
+  target_ = target;
+  std::random_device random;
+  staging_ = target.parent_path() / fmt::format(".bvpfs-partial-{:08x}{:08x}", random(), random());
+  check_target();
+}
+
+void StagedOutput::check_target() const {
+  try {
+    const fs::file_status status = fs::symlink_status(target_);
+    if (!fs::exists(status) || (fs::is_directory(status) && fs::is_empty(target_))) return;
+    if (fs::is_directory(status) && !holds_only_an_asset(target_)) {
+      fail(Cause::denied, "{}: this folder holds other things than an asset; name a new file or folder",
+           name_);
+    }
+    if (fs::is_other(status)) fail(Cause::denied, "{}: the output must be a regular file or a folder", name_);
+    if (!replace_) fail(Cause::denied, "{}: already exists; add --force to replace it", name_);
+  } catch (const fs::filesystem_error& error) {
+    fail(Cause::io, "{}: {}", name_, error.code().message());
+  }
+}
+
+std::unique_lock<std::mutex> StagedOutput::lock_unless_discarded() {
+  std::unique_lock lock(mutex_);
+  if (discarded_) fail(Cause::io, "{}: interrupted", name_);
+  return lock;
+}
+
+// The descriptor is negative if the filesystem cannot do this.
+File StagedOutput::open_nameless() const {
+  return {open(fs::path(target_).parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666), name_};
+}
+
+File StagedOutput::open_staging(int flags) {
+  const int descriptor = open(staging_.c_str(), flags | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail_errno(name_);
+  staging_exists_ = true;
+  return {descriptor, name_};
+}
+
+const File& StagedOutput::create_file() {
+  const auto lock = lock_unless_discarded();
+  file_ = open_nameless();
+  if (file_.descriptor() < 0) file_ = open_staging(O_RDWR | O_CREAT | O_EXCL);
+  return file_;
+}
+
+const std::string& StagedOutput::create_folder() {
+  const auto lock = lock_unless_discarded();
+  if (mkdir(staging_.c_str(), 0777) != 0) fail_errno(name_);
+  staging_exists_ = true;
+  file_ = open_staging(O_RDONLY | O_DIRECTORY);
+  return staging_;
+}
+
+File StagedOutput::scratch_file() {
+  const auto lock = lock_unless_discarded();
+  std::string path = staging_ + "-XXXXXX";
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) fail_errno(name_);
+  unlink(path.c_str());
+  return {descriptor, name_};
+}
+
+void StagedOutput::publish() {
+  const auto lock = lock_unless_discarded();
+  flush_to_server(file_);
+  if (!staging_exists_) {
+    const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
+    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, staging_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_errno(name_);
+    staging_exists_ = true;
+  }
+  if (renameat2(AT_FDCWD, staging_.c_str(), AT_FDCWD, target_.c_str(), RENAME_NOREPLACE) != 0)
+    replace_target();
+}
+
+// Also serves filesystems that lack RENAME_NOREPLACE.
+void StagedOutput::replace_target() {
+  check_target();
+  if (rename(staging_.c_str(), target_.c_str()) == 0) return;
+  if (errno != ENOTEMPTY && errno != EEXIST && errno != EISDIR && errno != ENOTDIR) fail_errno(name_);
+
+  // Only a file can be renamed over a file, and nothing over a full folder.
+  const std::string old = staging_ + "-old";
+  if (rename(target_.c_str(), old.c_str()) != 0) fail_errno(name_);
+  if (rename(staging_.c_str(), target_.c_str()) != 0) fail_errno(fmt::format("{} (now at {})", name_, old));
+  staging_ = old;
+}
+
+void StagedOutput::discard() noexcept {
+  const std::lock_guard lock(mutex_);
+  discarded_ = true;
+  if (!staging_exists_) return;
+  // Renaming takes a folder out of the reach of a writer that is still adding to it.
+  const std::string doomed = staging_ + "-discarded";
+  const bool renamed = rename(staging_.c_str(), doomed.c_str()) == 0;
+  std::error_code error;
+  fs::remove_all(renamed ? doomed : staging_, error);
+  if (error) fs::remove_all(doomed, error);  // for a file that was being created just then
+}
+
+}  // namespace bvpfs

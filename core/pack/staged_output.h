@@ -1,0 +1,56 @@
+// A file or folder that appears under its name only when it is complete.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "core/file.h"
+
+namespace bvpfs {
+
+// The folder in which a packed asset keeps its blocks.
+constexpr std::string_view kBlockFolder = "b";
+
+// Network filesystems report a full disk as late as when a descriptor is closed. This makes them do so now.
+void flush_to_server(const File& file);
+
+// A file grows without a name where the filesystem allows, so that even SIGKILL leaves nothing. Otherwise it,
+// or a folder, grows under a hidden name beside the output. Thread-safe.
+class StagedOutput {
+ public:
+  // Creates nothing. Throws if `path` is taken and may not be replaced.
+  StagedOutput(std::string path, bool replace);
+  ~StagedOutput() { discard(); }
+
+  const std::string& name() const { return name_; }  // as the user gave it
+
+  // Call one of these, once. The second gives the path to write under.
+  const File& create_file();
+  const std::string& create_folder();
+
+  // A nameless file on the same filesystem as the output.
+  File scratch_file();
+
+  void publish();
+  // Removes whatever is not published, even while it is being written. All later calls fail.
+  void discard() noexcept;
+
+ private:
+  void check_target() const;
+  std::unique_lock<std::mutex> lock_unless_discarded();
+  File open_nameless() const;
+  File open_staging(int flags);
+  void replace_target();
+
+  const std::string name_;
+  const bool replace_;
+  std::string target_;  // absolute, with links resolved
+  std::string staging_;
+
+  std::mutex mutex_;
+  File file_;
+  bool staging_exists_ = false;
+  bool discarded_ = false;
+};
+
+}  // namespace bvpfs
