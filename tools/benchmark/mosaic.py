@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
+from settings import BenchmarkError
 
 Voxels = npt.NDArray[np.uint8]  # indexed z, y, x
 Size = tuple[int, int, int]  # x, y, z
@@ -21,7 +22,6 @@ Size = tuple[int, int, int]  # x, y, z
 MRICRON = Path("/usr/share/mricron/templates")
 TILE = (32, 128, 128)  # z, y, x
 SHIFTS = 16  # along each axis: the smallest block edge that the benchmark uses
-VOXEL_BYTES = {"uint8": 1, "uint16": 2, "uint8x3": 3, "float32": 4, "uint32": 4}
 
 
 def synthetic_sources() -> list[Voxels]:
@@ -55,20 +55,29 @@ def folder_sources(folder: Path) -> list[Voxels]:
     for path in sorted(folder.iterdir()):
         if match := re.search(r"(\d+)x(\d+)x(\d+).*uint8\.raw(\.lz4)?$", path.name):
             data = subprocess.check_output(["lz4", "-dc", path.resolve()]) if match[4] else path.read_bytes()
-            sources.append(np.frombuffer(data, np.uint8).reshape(int(match[3]), int(match[2]), int(match[1])))
+            x, y, z = map(int, match.groups()[:3])
+            if len(data) != x * y * z:
+                raise BenchmarkError(f"{path} holds {len(data)} bytes, but its name says {x * y * z}")
+            sources.append(np.frombuffer(data, np.uint8).reshape(z, y, x))
     return sources
+
+
+BUILT_IN = {"synthetic": synthetic_sources, "mricron": mricron_sources}
 
 
 def load_sources(name: str) -> list[Voxels]:
-    """`name` is "synthetic", "mricron" or a folder. Sources far smaller than a tile are left out."""
-    makers = {"synthetic": synthetic_sources, "mricron": mricron_sources}
-    found = makers[name]() if name in makers else folder_sources(Path(name))
-    sources = [source for source in found if min(source.shape[1:]) >= 0.7 * TILE[1]]
-    if not sources:
-        raise ValueError(
+    """`name` is one of BUILT_IN, or a folder."""
+    sources = BUILT_IN[name]() if name in BUILT_IN else folder_sources(Path(name))
+    if not any(map(fills_a_tile, sources)):
+        raise BenchmarkError(
             f"{name}: found no volume named like skull_256x256x256_uint8.raw, 90 voxels wide or more"
         )
     return sources
+
+
+def fills_a_tile(source: Voxels) -> bool:
+    """Nearly: a smaller source would repeat inside each tile."""
+    return min(source.shape[1:]) >= 0.7 * TILE[1]
 
 
 def enlarged(source: Voxels) -> Voxels:
@@ -78,7 +87,7 @@ def enlarged(source: Voxels) -> Voxels:
 
 
 def tiles(sources: list[Voxels]) -> Iterator[Voxels]:
-    sources = [enlarged(source) for source in sources]
+    sources = [enlarged(source) for source in sources if fills_a_tile(source)]
     random = np.random.default_rng(1)
     for use in itertools.count():
         shift = use * 1237  # odd, so that every shift comes once before any comes twice

@@ -1,0 +1,127 @@
+"""Input files, made when first wanted and kept in the work folder."""
+
+import functools
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import mosaic
+from mosaic import Size
+from settings import Settings, Word, output_of, words
+
+MODALITY = "v"
+# zstd's level is the usual one. That of mksquashfs, 15, takes minutes and decodes no faster.
+SQUASHFS_CODECS = {"lz4": ["-comp", "lz4"], "zstd": ["-comp", "zstd", "-Xcompression-level", "3"]}
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:8]
+
+
+@dataclass(frozen=True)
+class Volume:
+    path: Path  # the raw file
+    size: Size
+    type: str
+
+    @property
+    def dimensions(self) -> str:
+        return "x".join(map(str, self.size))
+
+    @property
+    def options(self) -> list[str]:
+        return ["--dims", self.dimensions, "--type", self.type]
+
+    @property
+    def bytes(self) -> int:
+        return self.path.stat().st_size
+
+
+class Inputs:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        recipe = Path(mosaic.__file__).read_bytes() + os.fsencode(settings.volumes)
+        self.folder = settings.work / f"{Path(settings.volumes).name}-{digest(recipe)}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    @functools.cached_property
+    def sources(self) -> list[mosaic.Voxels]:
+        return mosaic.load_sources(self.settings.volumes)
+
+    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+        """The file or folder `name`, which is alone in its parent and appears only when complete."""
+        home = self.folder / name
+        if not home.exists():
+            print(f"making {name}", file=sys.stderr)
+            unfinished = self.folder / f"{name}.unfinished"
+            shutil.rmtree(unfinished, ignore_errors=True)
+            unfinished.mkdir()
+            make(unfinished / name)
+            os.sync()  # or the writing would go on beside a timed run
+            unfinished.rename(home)
+        return home / name
+
+    def volume(self, name: str, size: Size, voxel_type: str, make: Callable[[Path], object]) -> Volume:
+        return Volume(
+            self.made(f"{name}_{size[0]}x{size[1]}x{size[2]}_{voxel_type}.raw", make), size, voxel_type
+        )
+
+    def mosaic(self, size: Size = (1024, 1024, 1024), voxel_type: str = "uint8") -> Volume:
+        """`size` is what it would be at --size 1024."""
+        x, y, z = (max(1, edge * self.settings.size // 1024) for edge in size)
+        return self.volume(
+            "mosaic",
+            (x, y, z),
+            voxel_type,
+            lambda path: mosaic.write_mosaic(path, self.sources, (x, y, z), voxel_type),
+        )
+
+    def pack_command(self, volume: Volume, output: Path, *options: str) -> list[str]:
+        """A suite's own options replace those of --pack-options."""
+        extra = list(self.settings.pack_options)
+        for index in reversed(
+            [index for index, word in enumerate(extra) if word in options and word.startswith("--")]
+        ):
+            del extra[index : index + (1 if extra[index] == "--fast" else 2)]
+        return words(
+            self.settings.bvpfs,
+            "pack",
+            f"{MODALITY}={volume.path}",
+            "-o",
+            output,
+            "--levels",
+            1,
+            *volume.options,
+            *extra,
+            *options,
+        )
+
+    def packed(self, volume: Volume, *options: str, suffix: str = ".saf") -> Path:
+        name = f"{volume.path.stem}-{self.packer_version(options)}{suffix}"
+        return self.made(name, lambda path: output_of(*self.pack_command(volume, path, *options)))
+
+    def packer_version(self, options: tuple[str, ...]) -> str:
+        """Changes with the options and with what they make of a sample, but not with each build."""
+        size = (256, 128, 64)
+        sample = self.volume(
+            "sample", size, "uint8", lambda path: mosaic.write_mosaic(path, self.sources, size, "uint8")
+        )
+        output = self.folder / f"sample-{os.getpid()}.saf"
+        try:
+            output_of(*self.pack_command(sample, output, *options))
+            return digest(output.read_bytes() + repr((options, self.settings.pack_options)).encode())
+        finally:
+            output.unlink(missing_ok=True)
+
+    def squashed(self, source: Path, codec: str = "lz4") -> Path:
+        return self.made(
+            f"{source.stem}-{codec}.squashfs", lambda path: output_of(*squash_command(source, path, codec))
+        )
+
+
+def squash_command(source: Path, output: Path, codec: str) -> list[Word]:
+    return ["mksquashfs", source, output, "-b", "128K", "-quiet", "-no-progress", *SQUASHFS_CODECS[codec]]
