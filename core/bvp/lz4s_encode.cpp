@@ -12,7 +12,8 @@ constexpr size_t kNibble = 15;  // a length of at least this continues in furthe
 constexpr size_t kLz4ShortestMatch = 4;
 constexpr size_t kWideCopy = 32;
 constexpr size_t kPieceBytes = 16 * kMiB;  // liblz4 counts in int, so larger blocks go in pieces
-constexpr int kSearchLevel = 3;
+constexpr int kSearchLevel = 1;            // the quickest of LZ4HC
+constexpr int kAcceleration = 4;
 
 // The result is readable for kWideCopy bytes past its end, and lasts until this thread's next call.
 Bytes compress_lz4(Bytes piece, Effort effort) {
@@ -21,7 +22,7 @@ Bytes compress_lz4(Bytes piece, Effort effort) {
   const int room = LZ4_compressBound(size);
   if (buffer.size() < room + kWideCopy) buffer.resize(room + kWideCopy);
   const char* from = text_of(piece).data();
-  const int count = effort == Effort::fast ? LZ4_compress_default(from, buffer.data(), size, room)
+  const int count = effort == Effort::fast ? LZ4_compress_fast(from, buffer.data(), size, room, kAcceleration)
                                            : LZ4_compress_HC(from, buffer.data(), size, room, kSearchLevel);
   return bytes_of({buffer.data(), static_cast<size_t>(count)});
 }

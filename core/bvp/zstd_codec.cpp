@@ -16,7 +16,13 @@ constexpr uint8_t kPlanes = 8;
 constexpr uint8_t kAllFilters = 15;
 
 constexpr int kTrialLevel = 1;
-constexpr int kFinalLevel = 7;
+constexpr int kFinalLevel = 9;
+// Differences are mostly noise, in which a short match costs more than the literals that it replaces.
+constexpr int kShortestMatch = 7;
+
+constexpr uint8_t kEveryChoice[] = {0, 8, 9, 10, 11, 12, 13, 14, 15};
+constexpr uint8_t kLikelyChoices[] = {0, kPlanes | 1, kPlanes | 7};
+constexpr size_t kSmallEnough = 32;  // to stop trying, as for a block of one value
 
 size_t checked(size_t result) {
   if (ZSTD_isError(result)) fail(Cause::invalid, "zstd: {}", ZSTD_getErrorName(result));
@@ -27,7 +33,9 @@ size_t compress(Bytes data, int level, MutableBytes out) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
                                                                                   ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
-  return checked(ZSTD_compressCCtx(context.get(), out.data(), out.size(), data.data(), data.size(), level));
+  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level));
+  checked(ZSTD_CCtx_setParameter(context.get(), ZSTD_c_minMatch, kShortestMatch));
+  return checked(ZSTD_compress2(context.get(), out.data(), out.size(), data.data(), data.size()));
 }
 
 void decompress(Bytes frame, MutableBytes out) {
@@ -89,20 +97,22 @@ size_t decode_zstd(Bytes data, const BlockLayout& layout, MutableBytes out, size
 }
 
 size_t encode_zstd(Bytes block, const BlockLayout& layout, Effort effort, MutableBytes out) {
-  const Scratch scratch(2 * block.size());
+  const Scratch scratch(2 * block.size() + out.size());
+  const MutableBytes trial(scratch.data() + 2 * block.size(), out.size() - 1);
+  size_t best_size = out.size();
   const auto attempt = [&](uint8_t filters, int level) {
+    if (best_size <= kSmallEnough) return;
+    const size_t size = compress(filtered(block, layout, filters, scratch.data()), level, trial);
+    if (size >= best_size) return;
+    best_size = size;
     out[0] = filters;
-    return 1 + compress(filtered(block, layout, filters, scratch.data()), level, out.subspan(1));
+    std::memcpy(&out[1], trial.data(), size);
   };
-  uint8_t best = 0;
-  size_t best_size = attempt(best, kTrialLevel);
-  for (uint8_t filters = kPlanes; filters <= kAllFilters; ++filters) {
-    if (const size_t size = attempt(filters, kTrialLevel); size < best_size) {
-      best = filters;
-      best_size = size;
-    }
+  for (const uint8_t filters : effort == Effort::fast ? Bytes(kLikelyChoices) : Bytes(kEveryChoice)) {
+    if (filters != kPlanes || layout.element_bytes > 1) attempt(filters, kTrialLevel);
   }
-  return attempt(best, effort == Effort::fast ? kTrialLevel : kFinalLevel);
+  if (effort == Effort::normal) attempt(out[0], kFinalLevel);
+  return 1 + best_size;
 }
 
 }  // namespace bvpfs

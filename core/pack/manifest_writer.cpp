@@ -10,11 +10,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Vec3 in_voxels(const Vec3& elements, const Format& format) {
-  const Vec3& each = format.element_voxels;
-  return {elements[0] * each[0], elements[1] * each[1], elements[2] * each[2]};
-}
-
 Json describe(const Format& format) {
   Json json{{"family", format.family},
             {"microblockSize", format.element_bytes},

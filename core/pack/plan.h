@@ -35,6 +35,11 @@ struct LevelPlan {
   }
 };
 
+inline Vec3 in_voxels(const Vec3& elements, const Format& format) {
+  const Vec3& each = format.element_voxels;
+  return {elements[0] * each[0], elements[1] * each[1], elements[2] * each[2]};
+}
+
 // For a level of `size` in a modality that has `total_bytes` over all its frames.
 Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes);
 
