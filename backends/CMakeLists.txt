@@ -1,2 +1,4 @@
-bvpfs_library(bvpfs_backends)
-target_link_libraries(bvpfs_backends PUBLIC bvpfs_core)
+pkg_check_modules(transport REQUIRED IMPORTED_TARGET libcurl>=7.84 libdeflate zlib)
+
+bvpfs_library(bvpfs_backends SUBFOLDERS remote)
+target_link_libraries(bvpfs_backends PUBLIC bvpfs_core PRIVATE PkgConfig::transport)

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/url.h"
 #include "core/memory_pool.h"
 #include "core/statistics.h"
 #include "core/store.h"
@@ -31,9 +32,5 @@ class Backends {
   struct Shared;
   std::unique_ptr<Shared> shared_;
 };
-
-bool is_url(std::string_view source);
-// `source` without the user info and query of a URL.
-std::string without_secrets(const std::string& source);
 
 }  // namespace bvpfs

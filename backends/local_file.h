@@ -1,0 +1,59 @@
+// Local files that are read only while they are what they were when first seen.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "backends/object.h"
+#include "core/file.h"
+#include "core/statistics.h"
+
+namespace bvpfs {
+
+// Which file a path led to, and its state.
+struct Pin {
+  uint64_t size = 0;
+  uint64_t identity = 0;  // a hash of device, inode and modification time
+  int64_t changed = 0;    // the inode's change time, which no writer can set back
+
+  // Throws unless `status` is that of a regular file.
+  static Pin of(const struct stat& status, std::string_view path);
+  bool holds_for(const struct stat& status) const;
+};
+
+// Keeps the most recently used archives open, so that any number of them need few descriptors. Thread-safe.
+class OpenFiles {
+ public:
+  std::shared_ptr<const File> find(const void* user);
+  void add(const void* user, std::shared_ptr<const File> file);
+  void remove(const void* user);
+
+ private:
+  std::mutex mutex_;
+  std::list<std::pair<const void*, std::shared_ptr<const File>>> recent_first_;
+};
+
+class LocalFile : public Object {
+ public:
+  // `path` is absolute and has no symbolic links. Without `open_files`, each read opens the file.
+  LocalFile(std::string path, const Pin& pin, Statistics& statistics, OpenFiles* open_files = nullptr)
+      : path_(std::move(path)), pin_(pin), statistics_(statistics), open_files_(open_files) {}
+  ~LocalFile() override;
+
+  const std::string& name() const override { return path_; }
+  uint64_t size() const override { return pin_.size; }
+  void read_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) override;
+
+ private:
+  std::shared_ptr<const File> open();
+  void check_unchanged(const File& file) const;
+  [[noreturn]] void changed() const;
+
+  const std::string path_;
+  const Pin pin_;
+  Statistics& statistics_;
+  OpenFiles* const open_files_;
+};
+
+}  // namespace bvpfs
