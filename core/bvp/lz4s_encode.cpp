@@ -12,8 +12,25 @@ constexpr size_t kNibble = 15;  // a length of at least this continues in furthe
 constexpr size_t kLz4ShortestMatch = 4;
 constexpr size_t kWideCopy = 32;
 constexpr size_t kPieceBytes = 16 * kMiB;  // liblz4 counts in int, so larger blocks go in pieces
-constexpr int kSearchLevel = 1;            // the quickest of LZ4HC
-constexpr int kAcceleration = 4;
+constexpr int kQuickestHcLevel = 1;
+constexpr int kFastAcceleration = 6;
+constexpr size_t kSampleBytes = 4 * kKiB;
+
+// `out` has room for LZ4_compressBound(). The streaming interface hashes five bytes where the plain one hashes
+// four, which on voxels is both faster and smaller.
+int compress_greedily(Bytes data, int acceleration, std::vector<char>& out) {
+  LZ4_stream_t stream;
+  LZ4_initStream(&stream, sizeof stream);
+  return LZ4_compress_fast_continue(&stream, text_of(data).data(), out.data(), static_cast<int>(data.size()),
+                                    static_cast<int>(out.size()), acceleration);
+}
+
+// LZ4HC takes five times as long, and gains least on noisy data. A sample from the middle tells.
+bool rewards_search(Bytes piece, std::vector<char>& scratch) {
+  if (piece.size() < 2 * kSampleBytes) return true;
+  const size_t size = compress_greedily(piece.subspan(piece.size() / 2, kSampleBytes), 1, scratch);
+  return size < kSampleBytes * 7 / 10;
+}
 
 // The result is readable for kWideCopy bytes past its end, and lasts until this thread's next call.
 Bytes compress_lz4(Bytes piece, Effort effort) {
@@ -21,9 +38,10 @@ Bytes compress_lz4(Bytes piece, Effort effort) {
   const int size = static_cast<int>(piece.size());
   const int room = LZ4_compressBound(size);
   if (buffer.size() < room + kWideCopy) buffer.resize(room + kWideCopy);
-  const char* from = text_of(piece).data();
-  const int count = effort == Effort::fast ? LZ4_compress_fast(from, buffer.data(), size, room, kAcceleration)
-                                           : LZ4_compress_HC(from, buffer.data(), size, room, kSearchLevel);
+  const int count = effort == Effort::normal && rewards_search(piece, buffer)
+                        ? LZ4_compress_HC(text_of(piece).data(), buffer.data(), size, room, kQuickestHcLevel)
+                        : compress_greedily(piece, effort == Effort::fast ? kFastAcceleration : 1, buffer);
+  if (count == 0) throw std::bad_alloc();
   return bytes_of({buffer.data(), static_cast<size_t>(count)});
 }
 
