@@ -61,14 +61,7 @@ uint8_t* MemoryPool::take(size_t size, bool may_exceed_limit) {
   if (best == free_by_size_.end()) {
     // Segments that are too small for this size make way for one that is not.
     for (auto segment = segments_.begin(); segment != segments_.end() && mapped_ + size > limit_;) {
-      if (!free_by_size_.contains({segment->second, segment->first})) {
-        ++segment;
-        continue;
-      }
-      remove_free(free_by_address_.find(segment->first));
-      unmap(segment->first, segment->second);
-      mapped_ -= segment->second;
-      segment = segments_.erase(segment);
+      segment = unmap_if_free(segment);
     }
     if (!may_exceed_limit && mapped_ + size > limit_ + kSegment) return nullptr;
     // Sized in whole buffers, so that a run of large ones leaves no gaps.
@@ -108,6 +101,19 @@ void MemoryPool::release(MutableBytes bytes) {
     }
   }
   add_free(start, size);
+  // Only a rare buffer, such as a large manifest, is this big.
+  if (bytes.size() > 4 * kSegment) unmap_if_free(segments_.find(start));
+}
+
+// Returns the next segment.
+MemoryPool::Extents::iterator MemoryPool::unmap_if_free(Extents::iterator segment) {
+  if (segment == segments_.end()) return segment;
+  const auto [start, size] = *segment;
+  if (!free_by_size_.contains({size, start})) return ++segment;
+  remove_free(free_by_address_.find(start));
+  unmap(start, size);
+  mapped_ -= size;
+  return segments_.erase(segment);
 }
 
 void MemoryPool::add_free(uint8_t* start, size_t size) {

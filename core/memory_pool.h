@@ -54,6 +54,9 @@ class MemoryPool {
   // fail, so callers bound what they hold. Must not be called under a lock that the reclaimer takes.
   Buffer allocate(size_t size);
 
+  // Counts memory that lives elsewhere, such as the bookkeeping of a cache, against the limit.
+  void account(int64_t change) { used_ += change; }
+
   uint64_t used() const { return used_; }
   uint64_t limit() const { return limit_; }
 
@@ -69,6 +72,7 @@ class MemoryPool {
 
   uint8_t* take(size_t size, bool may_exceed_limit);
   void release(MutableBytes bytes);
+  Extents::iterator unmap_if_free(Extents::iterator segment);
   void add_free(uint8_t* start, size_t size);
   void remove_free(Extents::iterator extent);
 

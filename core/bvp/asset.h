@@ -23,7 +23,7 @@ struct Modality {
 
 // The type of voxels whose manifest gives only their size, or another reading of those that have one.
 struct TypeOverride {
-  std::string modality;  // name or index; empty means each untyped one whose size fits
+  std::string modality;  // name or index; empty means the only one, or each untyped one whose size fits
   VoxelType type;
 };
 

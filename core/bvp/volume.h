@@ -12,7 +12,8 @@ namespace bvpfs {
 // volume.raw. A Volume keeps its graph and store alive. Immutable and so thread-safe.
 class Volume {
  public:
-  Volume(VolumeInfo info, std::shared_ptr<const BlockGraph> graph, BlockId root, const Vec3& factor);
+  Volume(VolumeInfo info, std::shared_ptr<const BlockGraph> graph, BlockId root, const Vec3& factor)
+      : info_(std::move(info)), graph_(std::move(graph)), root_(root), factor_(factor) {}
 
   const VolumeInfo& info() const { return info_; }
   const Vec3& factor() const { return factor_; }  // full-resolution voxels to one of these, along each axis
