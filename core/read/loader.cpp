@@ -1,0 +1,263 @@
+#include "core/read/loader.h"
+
+#include <boost/container/static_vector.hpp>
+
+#include "core/error.h"
+#include "core/read/leaf_reader.h"
+
+namespace bvpfs {
+namespace {
+
+// Decoding this much takes about as long as waking a thread.
+constexpr uint64_t kBytesWorthAThread = 96 * kKiB;
+
+// What a chunk is made from: a range of a linear leaf, or a leaf and perhaps its base.
+boost::container::static_vector<MemberRead, 2> inputs_of(const ChunkSpec& chunk, Access access) {
+  const Block& leaf = chunk.block();
+  if (access != Access::decode) {
+    return {
+        {leaf.member, ByteRange{linear_index(chunk.box.low, leaf.size) * leaf.element_bytes, chunk.bytes()}}};
+  }
+  if (leaf.base == kNone) return {stored_bytes_of(leaf)};
+  return {stored_bytes_of(leaf), stored_bytes_of(chunk.graph->block(leaf.base))};
+}
+
+bool is_slow(const ChunkSpec& chunk) {
+  return chunk.access == Access::unprepared || Loader::is_remote(chunk);
+}
+
+std::exception_ptr with_place(const ChunkSpec& chunk, const std::exception_ptr& error) {
+  try {
+    at_place(fmt::format("{}: block {}", chunk.graph->store().name(), chunk.leaf),
+             [&] { std::rethrow_exception(error); });
+  } catch (...) {
+    return std::current_exception();
+  }
+  return error;
+}
+
+}  // namespace
+
+class Loader::Batch {
+ public:
+  std::vector<ChunkPtr> chunks;  // each slot is emptied by the thread that draws its number
+  std::atomic<size_t> next = 0;
+};
+
+// The inputs of one remote chunk, as they come in.
+struct Loader::Arrivals {
+  std::atomic<size_t> missing = 0;
+  bool is_pair = false;
+  Buffer kept[2];
+  std::exception_ptr errors[2];
+};
+
+Loader::Loader(ChunkCache& cache, MemoryPool& memory, Statistics& statistics, unsigned threads)
+    : cache_(cache),
+      memory_(memory),
+      statistics_(statistics),
+      linear_leaves_(memory, statistics),
+      workers_(threads) {}
+
+Loader::~Loader() {
+  stopping_ = true;
+  linear_leaves_.stop();
+  std::unique_lock lock(mutex_);
+  none_slow_.wait(lock, [this] { return slow_loads_ == 0; });
+}
+
+bool Loader::is_remote(const ChunkSpec& chunk) {
+  if (chunk.access == Access::local_parts) return false;
+  const Block& leaf = chunk.block();
+  const Store& store = chunk.graph->store();
+  return store.info(leaf.member).remote ||
+         (leaf.base != kNone && store.info(chunk.graph->block(leaf.base).member).remote);
+}
+
+void Loader::prefetch(std::vector<ChunkPtr> chunks) {
+  const auto batch = std::make_shared<Batch>();
+  std::vector<ChunkPtr> slow;
+  uint64_t bytes = 0;
+  for (ChunkPtr& chunk : chunks) {
+    bytes += chunk->spec.bytes();
+    (is_slow(chunk->spec) ? slow : batch->chunks).push_back(std::move(chunk));
+  }
+  start_slow(slow, Urgency::prefetch);
+  if (batch->chunks.empty()) return;
+  const auto hands =
+      static_cast<unsigned>(std::min<uint64_t>(batch->chunks.size(), divide_up(bytes, kBytesWorthAThread)));
+  workers_.share(Urgency::prefetch, hands, [this, batch] { return !stopping_ && load_next(*batch); });
+}
+
+std::shared_ptr<Loader::Batch> Loader::demand(std::span<const Piece> pieces) {
+  std::shared_ptr<Batch> batch;
+  std::vector<ChunkPtr> slow;
+  std::vector<MemberRead> overdue;
+  uint64_t bytes = 0;
+  for (const Piece& piece : pieces) {
+    if (piece.found == Piece::Found::ready) continue;
+    const ChunkSpec& spec = piece.chunk->spec;
+    const bool was_urgent = piece.chunk->is_urgent.exchange(true);
+    if (!is_slow(spec)) {
+      if (piece.chunk->is_claimed || (was_urgent && piece.found == Piece::Found::loading)) continue;
+      if (!batch) batch = std::make_shared<Batch>();
+      batch->chunks.push_back(piece.chunk);
+      bytes += spec.bytes();
+    } else if (piece.found == Piece::Found::absent) {
+      slow.push_back(piece.chunk);
+    } else if (!was_urgent && spec.access != Access::unprepared) {
+      for (const MemberRead& input : inputs_of(spec, spec.access)) overdue.push_back(input);
+    }
+  }
+  start_slow(slow, Urgency::demand);
+  if (!overdue.empty()) pieces[0].spec.graph->store().hurry(overdue);
+  if (batch) {
+    const uint64_t hands =
+        std::min<uint64_t>({batch->chunks.size(), bytes / kBytesWorthAThread, workers_.size()});
+    if (hands > 1) workers_.share(Urgency::demand, hands - 1, [this, batch] { return load_next(*batch); });
+  }
+  return batch;
+}
+
+void Loader::help(Batch& batch) {
+  while (load_next(batch)) {
+  }
+}
+
+bool Loader::load_next(Batch& batch) {
+  const size_t index = batch.next++;
+  if (index >= batch.chunks.size()) return false;
+  const ChunkPtr chunk = std::move(batch.chunks[index]);
+  if (!chunk->is_claimed.exchange(true)) load_local(chunk);
+  return true;
+}
+
+void Loader::load_local(const ChunkPtr& chunk) {
+  const ChunkSpec& spec = chunk->spec;
+  const auto attempt = [&]() -> std::exception_ptr {
+    try {
+      if (spec.access == Access::decode) {
+        SharedBytes stored[2];
+        const auto inputs = inputs_of(spec, spec.access);
+        for (size_t which = 0; which < inputs.size(); ++which)
+          stored[which] = spec.graph->store().read(inputs[which]);
+        decode(*chunk, stored[0].bytes, stored[1].bytes);
+      } else {
+        chunk->data = memory_.allocate(spec.bytes());
+        linear_leaves_.read(*spec.graph, spec.leaf, spec.box, chunk->data.data(), chunk->pitch);
+      }
+      return nullptr;
+    } catch (...) {
+      return std::current_exception();
+    }
+  };
+  // Some tools swallow a failed read, so a fault that might pass gets a second try. Backends retry the
+  // network.
+  std::exception_ptr error = attempt();
+  if (error) error = attempt();
+  finish(chunk, error);
+}
+
+// All `chunks` are of one graph.
+void Loader::start_slow(const std::vector<ChunkPtr>& chunks, Urgency urgency) {
+  if (chunks.empty()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    slow_loads_ += chunks.size();
+  }
+  std::vector<Fetch> fetches;
+  for (const ChunkPtr& chunk : chunks) {
+    const ChunkSpec& spec = chunk->spec;
+    if (spec.access != Access::unprepared) {
+      add_fetches(chunk, fetches);
+      continue;
+    }
+    linear_leaves_.prepare(*spec.graph, spec.leaf, [this, chunk, &spec](const std::exception_ptr& error) {
+      if (error) return finish(chunk, error);
+      if (linear_leaves_.access(*spec.graph, spec.leaf) == Access::local_parts) return load_local(chunk);
+      std::vector<Fetch> band;
+      add_fetches(chunk, band);
+      spec.graph->store().fetch(std::move(band), Urgency::demand);
+    });
+  }
+  if (!fetches.empty()) chunks[0]->spec.graph->store().fetch(std::move(fetches), urgency);
+}
+
+void Loader::add_fetches(const ChunkPtr& chunk, std::vector<Fetch>& fetches) {
+  const auto inputs = inputs_of(chunk->spec, chunk->spec.access);
+  const auto arrivals = std::make_shared<Arrivals>();
+  arrivals->missing = inputs.size();
+  arrivals->is_pair = inputs.size() == 2;
+  Store& store = chunk->spec.graph->store();
+  for (size_t which = 0; which < inputs.size(); ++which) {
+    auto on_worker = [this, chunk, arrivals, which](Delivery delivery) {
+      workers_.post(chunk->is_urgent ? Urgency::demand : Urgency::prefetch,
+                    [=, this, work = std::move(delivery)] { receive(chunk, *arrivals, which, work); });
+    };
+    if (store.info(inputs[which].member).remote) {
+      fetches.push_back({inputs[which], std::move(on_worker)});
+    } else {
+      on_worker([&store, input = inputs[which]] { return store.read(input); });
+    }
+  }
+}
+
+void Loader::receive(const ChunkPtr& chunk, Arrivals& arrivals, size_t which, const Delivery& delivery) {
+  const auto copy_of = [this](Bytes bytes) {
+    Buffer buffer = memory_.allocate(bytes.size());
+    std::copy(bytes.begin(), bytes.end(), buffer.data());
+    return buffer;
+  };
+  try {
+    if (stopping_) fail(Cause::io, "shutting down");
+    const SharedBytes stored = delivery();
+    if (arrivals.is_pair) {
+      // Holding on to the backend's bytes could hold back the very fetch that they wait for.
+      arrivals.kept[which] = copy_of(stored.bytes);
+    } else if (chunk->spec.access == Access::decode) {
+      decode(*chunk, stored.bytes, {});
+    } else {
+      check_raw_size(chunk->spec.block(), chunk->spec.graph->store().info(chunk->spec.block().member).size);
+      chunk->data = copy_of(stored.bytes);
+    }
+  } catch (...) {
+    arrivals.errors[which] = std::current_exception();
+  }
+  if (--arrivals.missing > 0) return;
+
+  std::exception_ptr error = arrivals.errors[0] ? arrivals.errors[0] : arrivals.errors[1];
+  try {
+    if (!error && arrivals.is_pair)
+      decode(*chunk, Buffer(std::move(arrivals.kept[0])).bytes(),
+             Buffer(std::move(arrivals.kept[1])).bytes());
+  } catch (...) {
+    error = std::current_exception();
+  }
+  finish(chunk, error);
+}
+
+// Decoding stops after the chunk's last slice.
+void Loader::decode(Chunk& chunk, Bytes stored, Bytes base_stored) {
+  const ChunkSpec& spec = chunk.spec;
+  const uint64_t skipped = spec.box.low[2] * chunk.pitch.slice;
+  Buffer leaf = memory_.allocate(spec.block().layout().bytes());
+  statistics_.bytes_decoded +=
+      decode_leaf(*spec.graph, spec.leaf, stored, base_stored, leaf.bytes(), skipped + spec.bytes(), memory_);
+  if (spec.bytes() == leaf.size()) {
+    chunk.data = std::move(leaf);
+    return;
+  }
+  chunk.data = memory_.allocate(spec.bytes());
+  std::memcpy(chunk.data.data(), leaf.data() + skipped, spec.bytes());
+}
+
+void Loader::finish(const ChunkPtr& chunk, const std::exception_ptr& error) {
+  const bool was_slow = is_slow(chunk->spec);
+  if (error) chunk->data = {};
+  cache_.finish(chunk, error ? with_place(chunk->spec, error) : nullptr);
+  if (!was_slow) return;
+  const std::lock_guard lock(mutex_);
+  if (--slow_loads_ == 0) none_slow_.notify_all();
+}
+
+}  // namespace bvpfs

@@ -1,0 +1,74 @@
+#include "core/read/workers.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+
+namespace bvpfs {
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
+                                                         : std::thread::hardware_concurrency();
+}
+
+Workers::~Workers() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Workers::post(Urgency urgency, std::function<void()> job) {
+  enqueue(urgency, 1, {[once = std::move(job)] { return once(), false; }, false});
+}
+
+void Workers::share(Urgency urgency, unsigned hands, Job job) {
+  enqueue(urgency, std::min(hands, most_threads_), {std::move(job), true});
+}
+
+void Workers::enqueue(Urgency urgency, unsigned hands, Entry entry) {
+  auto shared = std::make_shared<Entry>(std::move(entry));
+  // Notifying under the lock keeps this object alive: the job may be what its owner waits for.
+  const std::lock_guard lock(mutex_);
+  auto& queue = queues_[static_cast<int>(urgency)];
+  queue.push_back(std::move(shared));
+  for (size_t hand = 0; hand < hands; ++hand) {
+    if (hand + queue.size() > idle_ && threads_.size() < most_threads_ && !stopping_) {
+      threads_.emplace_back([this] { work(); });
+    } else {
+      wake_.notify_one();
+    }
+  }
+}
+
+void Workers::work() {
+  pthread_setname_np(pthread_self(), "bvpfs-work");
+  std::unique_lock lock(mutex_);
+  while (true) {
+    auto& queue = queues_[queues_[0].empty() ? 1 : 0];
+    if (queue.empty()) {
+      if (stopping_) return;
+      ++idle_;
+      wake_.wait(lock);
+      --idle_;
+      continue;
+    }
+    std::shared_ptr<Entry> entry = queue.front();
+    if (!entry->is_shared) queue.pop_front();
+    lock.unlock();
+    const bool has_more = entry->job();
+    if (!has_more) {
+      lock.lock();
+      if (!queue.empty() && queue.front() == entry) queue.pop_front();
+      lock.unlock();
+    }
+    entry.reset();  // what a job holds may post more work as it goes
+    lock.lock();
+  }
+}
+
+}  // namespace bvpfs

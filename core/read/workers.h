@@ -1,0 +1,54 @@
+// The threads that decode.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/store.h"
+
+namespace bvpfs {
+
+// The cores that this process may run on.
+unsigned usable_cores();
+
+// Thread-safe. Threads start as work calls for them.
+class Workers {
+ public:
+  // Does one small step, and returns false once there are no more. Must not throw.
+  using Job = std::function<bool()>;
+
+  explicit Workers(unsigned most_threads) : most_threads_(most_threads) {}
+  ~Workers();  // finishes all jobs
+
+  unsigned size() const { return most_threads_; }
+
+  // Runs `job` on one thread, once.
+  void post(Urgency urgency, std::function<void()> job);
+  // Steps through `job` on many threads at once, waking up to `hands` for it. Between steps, demand overtakes
+  // prefetch.
+  void share(Urgency urgency, unsigned hands, Job job);
+
+ private:
+  struct Entry {
+    Job job;
+    bool is_shared;
+  };
+
+  void enqueue(Urgency urgency, unsigned hands, Entry entry);
+  void work();
+
+  const unsigned most_threads_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::shared_ptr<Entry>> queues_[2];  // by Urgency
+  unsigned idle_ = 0;
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace bvpfs
