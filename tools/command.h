@@ -23,6 +23,9 @@ inline Options operator+(Options first, const Options& second) {
   return first;
 }
 
+std::vector<std::string_view> names_of(const Options& options);
+
+// Where an option is not repeatable, the last one given counts.
 struct Arguments {
   std::vector<std::string> operands;
   std::map<std::string, std::vector<std::string>, std::less<>> options;  // a switch has one empty value
@@ -58,6 +61,12 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
 
 // " (did you mean 'x'?)" for the one of `names` that `word` nearly is, or "".
 std::string suggestion(std::string_view word, const std::vector<std::string_view>& names);
+
+// In the order that help lists them.
+const std::vector<Command>& commands();
+
+// Writes all of `text` to standard output, or throws.
+void print(std::string_view text);
 
 // One file each.
 Command mount_command();

@@ -1,7 +1,7 @@
 // What every command that reads a SOURCE needs, set up from the options that they share.
 #pragma once
 
-#include <deque>
+#include <list>
 #include <mutex>
 
 #include "backends/backends.h"
@@ -28,6 +28,9 @@ class Session {
   // The asset lives as long as the session.
   const Asset& open(const std::string& source);
 
+  // Makes everything that waits for the network fail, now and from now on.
+  void abandon();
+
   Reader& reader() { return reader_; }
   MemoryPool& memory() { return memory_; }
   Statistics& statistics() { return statistics_; }
@@ -38,7 +41,8 @@ class Session {
   MemoryPool memory_;
   Backends backends_;
   std::mutex mutex_;
-  std::deque<Asset> assets_;
+  std::list<Asset> assets_;
+  std::vector<std::weak_ptr<Store>> stores_;  // those of assets that are still being opened, too
   Reader reader_;
   MemoryGovernor governor_;
 };

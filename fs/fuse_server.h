@@ -1,0 +1,45 @@
+// The one part of bvpfs that speaks FUSE.
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/file.h"
+#include "core/trace.h"
+#include "fs/tree.h"
+
+namespace bvpfs {
+
+struct KernelMountOptions {
+  std::string source_name;  // what the mount table shows
+  bool allow_other = false;
+};
+
+// A read-only FUSE mount with nothing serving it yet. Unmounts on destruction, lazily if it is in use.
+// libfuse explains a failure on standard error.
+class KernelMount {
+ public:
+  KernelMount(const std::string& mountpoint, const KernelMountOptions& options);
+  ~KernelMount();
+
+  int descriptor() const;
+
+ private:
+  struct Session;
+  std::unique_ptr<Session> session_;
+};
+
+struct ServeOptions {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  mode_t umask = 022;
+  TraceWriter* trace = nullptr;
+  std::function<void()> on_ready;     // once files can be read
+  std::function<void()> on_stopping;  // must make reads that wait for the network fail
+};
+
+// Answers the kernel on `connection`, the descriptor of a KernelMount, until it is unmounted or the process
+// gets SIGINT, SIGTERM or SIGHUP. Every request has been answered when it returns.
+void serve(File connection, const Folder& root, Reader& reader, MemoryPool& memory,
+           const ServeOptions& options);
+
+}  // namespace bvpfs

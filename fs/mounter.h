@@ -1,0 +1,26 @@
+// Mounting and unmounting need privilege, and parsing assets should have none. So a small process of its own
+// keeps the privilege, and does only those two things.
+#pragma once
+
+#include "fs/fuse_server.h"
+
+namespace bvpfs {
+
+class Mounter {
+ public:
+  // Forks, so it must come before any thread.
+  Mounter(const std::string& mountpoint, const KernelMountOptions& options);
+  // Unmounts. After a crash the mount stays, dead, so that readers get errors rather than an empty folder.
+  ~Mounter();
+
+  // Returns the connection to the kernel.
+  File mount();
+
+ private:
+  std::string mountpoint_;
+  File socket_;
+  pid_t process_ = 0;
+  bool is_mounted_ = false;
+};
+
+}  // namespace bvpfs

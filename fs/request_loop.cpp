@@ -1,0 +1,152 @@
+// A reader of small pieces waits for each answer, so its speed is set by how long two sleeping threads take
+// to wake: ours, and then its own. One thread, the leader, therefore takes all requests, and keeps polling
+// for a moment after each. The others sleep, and one takes over only if the leader is busy while requests
+// wait.
+#include "fs/request_loop.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <thread>
+#include <vector>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "core/read/workers.h"
+
+namespace bvpfs {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+int tune(const char* name, int fallback) {
+  const char* v = getenv(name);
+  return v ? atoi(v) : fallback;
+}
+const auto kPollFor = std::chrono::microseconds(tune("SPIN", 100));
+const int kYield = tune("YIELD", 1);
+const int kBacklog = tune("BACKLOG", 8);
+constexpr auto kLongRequest = 2ms;
+
+// Readable once the loop should stop.
+int stop_event() {
+  static const int descriptor = eventfd(0, EFD_CLOEXEC);
+  return descriptor;
+}
+std::atomic<bool> is_stopping = false;
+
+void stop(int = 0) {
+  const int saved = errno;
+  is_stopping = true;
+  eventfd_write(stop_event(), 1);
+  errno = saved;
+}
+
+class Loop {
+ public:
+  explicit Loop(int descriptor) : descriptor_(descriptor) {}
+
+  void run(const Receiver& receiver) {
+    pthread_setname_np(pthread_self(), "bvpfs-fuse");
+    while (become_leader()) {
+      unsigned backlog = 0;
+      do {
+        const std::optional<bool> had_to_wait = receive(receiver);
+        if (!had_to_wait) return finish();
+        backlog = *had_to_wait ? 0 : backlog + 1;
+        is_led_ = false;
+        if (backlog >= (unsigned)kBacklog) {
+          backlog = 0;
+          wake_follower();
+        }
+        receiver.process();
+      } while (!is_led_.exchange(true));
+    }
+  }
+
+ private:
+  // Whether it had to wait for the request; nothing if the loop is over.
+  std::optional<bool> receive(const Receiver& receiver) {
+    const Clock::time_point start = Clock::now();
+    for (bool had_to_wait = false; !is_stopping; had_to_wait = true) {
+      const int result = receiver.receive();
+      if (result > 0) {
+        ++received_;
+        return had_to_wait;
+      }
+      if (result != -EAGAIN && result != -EINTR) break;
+      if (Clock::now() - start < kPollFor) {
+        if (kYield) std::this_thread::yield();
+        continue;
+      }
+      pollfd events[] = {{descriptor_, POLLIN, 0}, {stop_event(), POLLIN, 0}};
+      if (poll(events, 2, 100) != 0) continue;
+      is_idle_ = true;  // so that the watcher stops waking too
+      poll(events, 2, -1);
+      is_idle_ = false;
+      wake_follower();
+    }
+    return std::nullopt;
+  }
+
+  // One follower, the watcher, looks now and then whether the leader is stuck in a request.
+  bool become_leader() {
+    const std::lock_guard watcher(watcher_mutex_);
+    std::unique_lock lock(mutex_);
+    for (uint64_t seen = received_; !is_stopping; seen = received_) {
+      if (is_idle_) {
+        changed_.wait(lock);
+      } else {
+        changed_.wait_for(lock, kLongRequest);
+      }
+      if ((std::exchange(is_wanted_, false) || seen == received_) && !is_led_.exchange(true)) return true;
+    }
+    return false;
+  }
+
+  void wake_follower() {
+    {
+      const std::lock_guard lock(mutex_);
+      is_wanted_ = true;
+    }
+    changed_.notify_one();
+  }
+
+  void finish() {
+    stop();
+    wake_follower();
+  }
+
+  const int descriptor_;
+  std::atomic<bool> is_led_ = false;  // a thread is receiving
+  std::atomic<bool> is_idle_ = false;
+  std::atomic<uint64_t> received_ = 0;
+  std::mutex watcher_mutex_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool is_wanted_ = true;
+};
+
+}  // namespace
+
+void catch_stop_signals() {
+  stop_event();
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) std::signal(number, stop);
+}
+
+void run_request_loop(int descriptor, const std::function<Receiver()>& new_receiver) {
+  if (fcntl(descriptor, F_SETFL, O_NONBLOCK) != 0) fail_errno("/dev/fuse");
+  Loop loop(descriptor);
+  std::vector<std::jthread> threads;
+  for (unsigned count = tune("FT", std::clamp(usable_cores(), 4U, 16U)); count > 0; --count) {
+    threads.emplace_back([&] { loop.run(new_receiver()); });
+  }
+}
+
+}  // namespace bvpfs

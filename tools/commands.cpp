@@ -1,0 +1,18 @@
+#include "tools/command.h"
+
+namespace bvpfs {
+
+const std::vector<Command>& commands() {
+  // clang-format off
+  static const std::vector<Command> all = {
+      mount_command(),
+      unmount_command(),
+      info_command(),
+      cat_command(),
+      stats_command(),
+  };
+  // clang-format on
+  return all;
+}
+
+}  // namespace bvpfs

@@ -1,0 +1,77 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/url.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "tools/help.h"
+#include "tools/mount_options.h"
+
+namespace bvpfs {
+namespace {
+
+// Copies the arguments, and wipes the secrets in URLs from the originals, which `ps` shows to everyone.
+std::vector<std::string> take_arguments(int count, char** values) {
+  std::vector<std::string> words(values, values + count);
+  for (int index = 1; index < count; ++index) {
+    const size_t name_length =
+        is_url(words[index]) ? 0 : words[index].find('=') + 1;  // as in pack's NAME=URL
+    const std::string url = words[index].substr(name_length);
+    if (is_url(url)) std::strncpy(values[index] + name_length, without_secrets(url).c_str(), url.size());
+  }
+  return words;
+}
+
+void run(std::vector<std::string> words) {
+  const std::string program = words[0].substr(words[0].rfind('/') + 1);
+  words.erase(words.begin());
+  if (program.starts_with("mount.")) words = from_mount_helper_call(words);
+
+  if (words.empty()) fail(Cause::usage, "no command was given");
+  if (words[0] == "--version" || words[0] == "-V") return print("bvpfs " BVPFS_VERSION "\n");
+  const auto is_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
+  if (words[0] == "help" || is_help(words[0])) {
+    if (words.size() == 1) return print(program_help());
+    words = {words[1], "--help"};
+  }
+
+  std::vector<std::string_view> names;
+  for (const Command& command : commands()) {
+    names.push_back(command.name);
+    if (command.name != words[0]) continue;
+    if (std::any_of(words.begin(), std::find(words.begin(), words.end(), "--"), is_help))
+      return print(command_help(command));
+    return command.run(parse_arguments(command, {words.begin() + 1, words.end()}));
+  }
+  fail(Cause::usage, "there is no command '{}'{}", without_secrets(words[0]), suggestion(words[0], names));
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  static File& output = *new File(STDOUT_FILENO, "standard output");  // never closed
+  output.write(bytes_of(text));
+}
+
+}  // namespace bvpfs
+
+// The one place where errors become an exit status.
+int main(int argc, char** argv) {
+  using namespace bvpfs;
+  try {
+    run(take_arguments(argc, argv));
+    return 0;
+  } catch (const Error& error) {
+    const bool is_usage = error.cause() == Cause::usage;
+    log(Severity::error, std::string(error.what()) + (is_usage ? "; see --help" : ""));
+    return is_usage ? 2 : 1;
+  } catch (const std::bad_alloc&) {
+    log(Severity::error, "out of memory");
+  } catch (const std::exception& error) {
+    log(Severity::error, error.what());
+  }
+  return 1;
+}
