@@ -9,6 +9,8 @@ const std::vector<Command>& commands() {
       unmount_command(),
       info_command(),
       cat_command(),
+      pack_command(),
+      verify_command(),
       stats_command(),
   };
   // clang-format on

@@ -1,8 +1,7 @@
 #include "core/pack/modality_packer.h"
 
-#include <xxhash.h>
-
 #include "core/bvp/byte_lanes.h"
+#include "core/checksum.h"
 #include "core/pack/downsample.h"
 #include "core/pack/value_range.h"
 
@@ -138,7 +137,7 @@ class ModalityPacker {
           codec_for(encoding).encode(voxels, layout, shop_.options.effort, encoded.buffer.bytes());
       if (encoded.leaf.stored_bytes < voxels.size() || encoding == Encoding::raw) break;
     }
-    encoded.leaf.checksum = XXH3_64bits(encoded.buffer.data(), encoded.leaf.stored_bytes);
+    encoded.leaf.checksum = checksum(encoded.stored());
     return encoded;
   }
 

@@ -8,19 +8,21 @@
 #include <random>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace bvpfs {
 namespace {
 
 namespace fs = std::filesystem;
 
-// --force must not turn a slip of the hand into the loss of a whole folder of other things.
-bool holds_only_an_asset(const fs::path& folder) {
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (name != "manifest.json" && name != "blocks" && name != kBlockFolder) return false;
+// --force must not turn a slip of the hand into the loss of other things.
+bool holds_only_what_we_write(const fs::path& folder) {
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    const fs::path path = entry.path().lexically_relative(folder);
+    const bool is_block = path.parent_path() == kBlockFolder && to_number<uint32_t>(path.filename().string());
+    if (!is_block && path != kBlockFolder && path != "manifest.json") return false;
   }
-  return fs::exists(folder / "manifest.json");
+  return fs::exists(folder / "manifest.json") && fs::is_directory(folder / kBlockFolder);
 }
 
 }  // namespace
@@ -45,9 +47,9 @@ void StagedOutput::check_target() const {
   try {
     const fs::file_status status = fs::symlink_status(target_);
     if (!fs::exists(status) || (fs::is_directory(status) && fs::is_empty(target_))) return;
-    if (fs::is_directory(status) && !holds_only_an_asset(target_)) {
-      fail(Cause::denied, "{}: this folder holds other things than an asset; name a new file or folder",
-           name_);
+    if (fs::is_directory(status) && !holds_only_what_we_write(target_)) {
+      fail(Cause::denied,
+           "{}: this folder holds other things than bvpfs pack writes; name a new file or folder", name_);
     }
     if (fs::is_other(status)) fail(Cause::denied, "{}: the output must be a regular file or a folder", name_);
     if (!replace_) fail(Cause::denied, "{}: already exists; add --force to replace it", name_);

@@ -1,0 +1,157 @@
+#include "tools/verify_leaves.h"
+
+#include <deque>
+
+#include "core/checksum.h"
+#include "core/error.h"
+#include "core/pack/team.h"
+#include "core/read/leaf_reader.h"
+#include "core/read/workers.h"
+
+namespace bvpfs {
+namespace {
+
+constexpr uint64_t kMostWholeBytes = 16 * kMiB;  // larger leaves are streamed
+constexpr size_t kBatch = 2048;                  // leaves that are asked for together
+
+// Remote leaves in the order in which they come. Waiting for a particular one could stall the transfer.
+class Arrivals {
+ public:
+  void push(BlockId id, Delivery delivery) {
+    const std::lock_guard lock(mutex_);
+    queue_.emplace_back(id, std::move(delivery));
+    arrived_.notify_one();
+  }
+
+  std::pair<BlockId, Delivery> pop() {
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, [&] { return !queue_.empty(); });
+    auto first = std::move(queue_.front());
+    queue_.pop_front();
+    return first;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::deque<std::pair<BlockId, Delivery>> queue_;
+};
+
+class Checker {
+ public:
+  Checker(const BlockGraph& graph, MemoryPool& memory, const std::function<void(uint64_t)>& on_progress)
+      : graph_(graph),
+        store_(graph.store()),
+        memory_(memory),
+        on_progress_(on_progress),
+        team_(usable_cores()) {}
+
+  std::map<BlockId, std::string> run(const std::vector<BlockId>& leaves) && {
+    std::vector<BlockId> direct;
+    std::vector<BlockId> fetched;
+    for (const BlockId id : leaves) (is_remote(id) && !is_large(id) ? fetched : direct).push_back(id);
+    check_fetched(fetched);
+    team_.run(direct.size(), [&](size_t index, unsigned) { check_directly(direct[index]); });
+
+    for (const BlockId id : leaves) {
+      const BlockId base = graph_.block(id).base;
+      if (damage_.contains(base)) damage_.emplace(id, fmt::format("its base, block {}, is damaged", base));
+    }
+    return std::move(damage_);
+  }
+
+ private:
+  bool is_remote(BlockId id) const { return store_.info(graph_.block(id).member).remote; }
+  bool is_large(BlockId id) const { return graph_.block(id).layout().bytes() > kMostWholeBytes; }
+
+  void check_directly(BlockId id) {
+    check(id, [&] {
+      if (is_large(id)) return stream_leaf(graph_, id, memory_, [](Bytes) {});
+      decode_alone(id, store_.read(stored_bytes_of(graph_.block(id))).bytes);
+    });
+  }
+
+  // Requests run one batch ahead of the checks.
+  void check_fetched(const std::vector<BlockId>& leaves) {
+    const auto arrivals = std::make_shared<Arrivals>();
+    const auto request = [&](size_t first) {
+      std::vector<Fetch> batch;
+      for (size_t index = first; index < std::min(first + kBatch, leaves.size()); ++index) {
+        const BlockId id = leaves[index];
+        batch.push_back({stored_bytes_of(graph_.block(id)),
+                         [arrivals, id](Delivery delivery) { arrivals->push(id, std::move(delivery)); }});
+      }
+      if (!batch.empty()) store_.fetch(std::move(batch), Urgency::demand);
+    };
+    request(0);
+    team_.run(leaves.size(), [&](size_t index, unsigned) {
+      if (index % kBatch == 0) request(index + kBatch);
+      const std::pair<BlockId, Delivery> arrival = arrivals->pop();
+      check(arrival.first, [&] { decode_alone(arrival.first, arrival.second().bytes); });
+    });
+  }
+
+  // A differential leaf is sound if it and its base each are, so no base is read twice.
+  void decode_alone(BlockId id, Bytes stored) {
+    const Block& leaf = graph_.block(id);
+    if (leaf.has_checksum && checksum(stored) != leaf.checksum)
+      fail(Cause::invalid, "the checksum does not match");
+    const Buffer out = memory_.allocate(leaf.layout().bytes());
+    codec_for(leaf.encoding).decode(stored, leaf.layout(), out.bytes(), out.size());
+  }
+
+  void check(BlockId id, const std::function<void()>& read) {
+    try {
+      read();
+    } catch (const Error& error) {
+      const bool is_missing_or_bad = error.cause() == Cause::invalid || error.cause() == Cause::not_found;
+      if (error.cause() == Cause::stale || (is_remote(id) && !is_missing_or_bad)) throw;
+      const std::lock_guard lock(mutex_);
+      damage_.emplace(id, error.what());
+    }
+    on_progress_(graph_.block(id).layout().bytes());
+  }
+
+  const BlockGraph& graph_;
+  Store& store_;
+  MemoryPool& memory_;
+  const std::function<void(uint64_t)>& on_progress_;
+  Team team_;
+  std::mutex mutex_;
+  std::map<BlockId, std::string> damage_;
+};
+
+}  // namespace
+
+std::vector<BlockId> distinct_leaves(const Asset& asset) {
+  const BlockGraph& graph = asset.modalities[0].levels[0].graph();
+  std::vector<bool> reached(graph.block_count());
+  std::vector<BlockId> pending;
+  const auto reach = [&](BlockId id) {
+    if (id == kNone || reached[id]) return;
+    reached[id] = true;
+    pending.push_back(id);
+  };
+  for (const Modality& modality : asset.modalities) {
+    for (const Volume& level : modality.levels) reach(level.root());
+  }
+
+  std::vector<BlockId> leaves;
+  while (!pending.empty()) {
+    const BlockId id = pending.back();
+    pending.pop_back();
+    if (graph.block(id).is_leaf()) leaves.push_back(id);
+    reach(graph.block(id).base);
+    for (const Placement& placement : graph.placements(id)) reach(placement.block);
+  }
+  std::sort(leaves.begin(), leaves.end());
+  return leaves;
+}
+
+std::map<BlockId, std::string> find_damage(const BlockGraph& graph, const std::vector<BlockId>& leaves,
+                                           MemoryPool& memory,
+                                           const std::function<void(uint64_t)>& on_progress) {
+  return Checker(graph, memory, on_progress).run(leaves);
+}
+
+}  // namespace bvpfs
