@@ -12,6 +12,7 @@ const std::vector<Command>& commands() {
       pack_command(),
       verify_command(),
       stats_command(),
+      bench_command(),
   };
   // clang-format on
   return all;

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from inputs import Volume
 from settings import BenchmarkError, Settings, Word, output_of, words
 from subjects import Subject
@@ -59,11 +60,9 @@ def warm_up(backing: Path, volume_bytes: int) -> None:
     amount = min(3 * volume_bytes, volume_bytes + 2 * GIB, physical // 2)
     cores = len(os.sched_getaffinity(0))
 
-    def touched(_: int) -> mmap.mmap:
-        return mmap.mmap(-1, amount // cores, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
-
+    pages = np.empty(amount, np.uint8)[:: mmap.PAGESIZE]  # NumPy asks for huge pages, which are quicker to touch
     with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(mmap.mmap.close, list(pool.map(touched, range(cores)))))
+        list(pool.map(lambda share: share.fill(1), np.array_split(pages, cores)))
 
 
 def time_command(command: Sequence[Word]) -> Sample:
