@@ -1,23 +1,30 @@
-// The one Store. A member lies in the asset's archive, or is a file of its own.
+// The one Store. A member lies in the asset's archive, or is a file of its own; either may be local or
+// remote.
 #pragma once
 
 #include <unordered_map>
 
 #include "backends/archive.h"
 #include "backends/local_folder.h"
+#include "backends/remote/remote_folder.h"
 
 namespace bvpfs {
 
 class AssetStore : public Store {
  public:
+  // A folder has no archive, and its manifest is the first of its local or remote files.
   struct Parts {
     std::string name;
-    std::shared_ptr<Object> archive_file;  // null for a folder
+    std::shared_ptr<Object> archive_file;
+    std::shared_ptr<Resource> remote_archive;  // of archive_file, if that is remote
     Archive archive;
-    std::optional<LocalFolder> local_files;  // a folder's first file is its manifest
+    std::optional<LocalFolder> local_files;      // absent for a remote asset
+    std::unique_ptr<RemoteFolder> remote_files;  // for a local asset, made when it first names a URL
+    std::function<std::unique_ptr<RemoteFolder>()> make_remote_files;
   };
 
   AssetStore(Parts parts, MemoryPool& memory);
+  ~AssetStore() override { AssetStore::abandon(); }
 
   std::string name() const override { return parts_.name; }
   MemberId manifest() const override { return parts_.archive.manifest(); }
@@ -31,21 +38,38 @@ class AssetStore : public Store {
   void stream(MemberId id, const std::function<void(Bytes)>& sink) override;
 
   void fetch(std::vector<Fetch> batch, Urgency urgency) override;
-  void hurry(const std::vector<MemberRead>&) override {}
-  void abandon() override {}
+  void hurry(const std::vector<MemberRead>& reads) override;
+  void abandon() override;
 
  private:
+  // A member that is a file of its own.
+  struct Loose {
+    uint32_t file : 31;
+    uint32_t is_remote : 1;
+  };
   struct Located {
     std::shared_ptr<Object> object;
     Member member;
   };
 
-  MemberId find_local_file(std::string_view url);
-  Located locate(MemberId id) const;
+  Loose find_loose(std::string_view url);
+  uint32_t find_local_file(std::string_view url);
+  bool in_archive(MemberId id) const { return id < parts_.archive.size(); }
+  Loose loose(MemberId id) const { return loose_[id - parts_.archive.size()]; }
+  Located locate(MemberId id, uint64_t head_bytes) const;
+
+  std::optional<uint64_t> known_header_length(const Member& member);
+  uint64_t learn_header_length(const Member& member, Bytes header);
   uint64_t data_start(const Located& place);
+
+  Want want_for(const MemberRead& what) const;
+  Want want_for_header(const Member& member) const;
+  void add_wants(Fetch& fetch, std::vector<Want>& wants);
+  void add_wants_for_zip_part(Fetch& fetch, Want part, std::vector<Want>& wants);
 
   Parts parts_;
   MemoryPool& memory_;
+  std::vector<Loose> loose_;
   std::mutex mutex_;
   std::unordered_map<uint64_t, uint64_t> header_lengths_;  // by offset, of ZIP members that are read in parts
 };

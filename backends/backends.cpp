@@ -16,6 +16,10 @@ std::optional<Archive> read_archive(Object& object) {
   }
   const std::string_view text =
       trimmed(std::string_view(head).substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  if (is_url(object.name()) && text.starts_with('<')) {
+    fail(Cause::invalid, "{}: this is a web page, not a BVP asset; it may want a login, or link to the file",
+         object.name());
+  }
   if (text.starts_with('{') || lower_case(object.name()).ends_with(".json")) return std::nullopt;
   fail(Cause::invalid,
        "{}: not a BVP asset (a SAF or ZIP archive, or a manifest); 'bvpfs pack' makes one from a volume",
@@ -28,10 +32,22 @@ struct Backends::Shared {
   BackendOptions options;
   MemoryPool& memory;
   Statistics& statistics;
+  const Credentials credentials{options.remote};
   OpenFiles open_files;
+  std::mutex mutex;
+  std::optional<Downloader> started_downloader;
 
+  Downloader& downloader();
   AssetStore::Parts open_local(const std::string& source);
+  AssetStore::Parts open_remote(const std::string& source);
+  AssetStore::Parts open_remote_file(const Location& location);
 };
+
+Downloader& Backends::Shared::downloader() {
+  const std::lock_guard lock(mutex);
+  if (!started_downloader) started_downloader.emplace(options.remote, credentials, memory, statistics);
+  return *started_downloader;
+}
 
 AssetStore::Parts Backends::Shared::open_local(const std::string& source) {
   AssetStore::Parts parts{.name = source};
@@ -58,6 +74,44 @@ AssetStore::Parts Backends::Shared::open_local(const std::string& source) {
   }
   parts.local_files.emplace(folder, options.trusted_folders, statistics);
   if (!parts.archive_file) parts.local_files->add(file);
+  parts.make_remote_files = [this] {
+    return std::make_unique<RemoteFolder>(downloader(), std::make_shared<Owner>(), nullptr);
+  };
+  return parts;
+}
+
+// Without a final slash, nothing but trying tells a folder from a file.
+AssetStore::Parts Backends::Shared::open_remote(const std::string& source) {
+  const Location location = Location::typed(source);
+  Location manifest = location;
+  manifest.path += fmt::format("{}{}", location.path.ends_with('/') ? "" : "/", kManifestName);
+  if (location.path.ends_with('/')) return open_remote_file(manifest);
+  try {
+    return open_remote_file(location);
+  } catch (const Error& as_file) {
+    if (as_file.cause() == Cause::io || as_file.cause() == Cause::stale) throw;
+    try {
+      return open_remote_file(manifest);
+    } catch (const Error& as_folder) {
+      if (as_folder.cause() == Cause::io && as_file.cause() != Cause::invalid) throw;
+      throw Error(as_file);
+    }
+  }
+}
+
+AssetStore::Parts Backends::Shared::open_remote_file(const Location& location) {
+  const auto owner = std::make_shared<Owner>();
+  owner->source = location;
+  const auto file =
+      std::make_shared<RemoteFile>(downloader(), RemoteFolder::resource_at(location, owner), kPageBytes);
+  AssetStore::Parts parts{.name = location.name()};
+  if (std::optional<Archive> archive = read_archive(*file)) {
+    parts.archive = std::move(*archive);
+    parts.archive_file = file;
+    parts.remote_archive = file->resource();
+  }
+  parts.remote_files =
+      std::make_unique<RemoteFolder>(downloader(), owner, parts.archive_file ? nullptr : file);
   return parts;
 }
 
@@ -69,7 +123,12 @@ Backends::Backends(BackendOptions options, MemoryPool& memory, Statistics& stati
 Backends::~Backends() = default;
 
 std::shared_ptr<Store> Backends::open(const std::string& source) {
-  return std::make_shared<AssetStore>(shared_->open_local(source), shared_->memory);
+  if (const std::string scheme = scheme_of(source);
+      !is_url(source) && !scheme.empty() && source.find("://") == scheme.size()) {
+    fail(Cause::usage, "'{}:' URLs are not supported; give a path, or an http, https or s3 URL", scheme);
+  }
+  return std::make_shared<AssetStore>(
+      is_url(source) ? shared_->open_remote(source) : shared_->open_local(source), shared_->memory);
 }
 
 }  // namespace bvpfs

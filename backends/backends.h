@@ -1,12 +1,11 @@
 // SOURCE to Store.
 #pragma once
 
-#include <chrono>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "backends/remote/options.h"
 #include "backends/url.h"
 #include "core/memory_pool.h"
 #include "core/statistics.h"
@@ -16,12 +15,14 @@ namespace bvpfs {
 
 struct BackendOptions {
   std::vector<std::string> trusted_folders;  // where a local asset's data may lie, besides its own folder
+  RemoteOptions remote;
 };
 
 // What the stores of one process share. It starts no thread before the first remote source is opened, and
 // must outlive its stores. Thread-safe.
 class Backends {
  public:
+  // Reads all files of credentials.
   Backends(BackendOptions options, MemoryPool& memory, Statistics& statistics);
   ~Backends();
 

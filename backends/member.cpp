@@ -76,6 +76,14 @@ SharedBytes share(Buffer buffer) {
   return {owner->bytes(), std::move(owner)};
 }
 
+void fail_too_short(std::string_view file, uint64_t size, uint64_t needed) {
+  fail(Cause::invalid, "{}: the data has {} bytes, where {} are needed", file, size, needed);
+}
+
+void fail_too_long(std::string_view file, uint64_t size, uint64_t most) {
+  fail(Cause::invalid, "{}: the data has {} bytes, where at most {} are possible", file, size, most);
+}
+
 uint64_t zip_header_length(const Member& member, Bytes header) {
   if (!text_of(header).starts_with("PK\3\4")) damaged(member, "it has no header");
   const uint64_t length = kZipHeaderBytes + load<uint16_t>(&header[26]) + load<uint16_t>(&header[28]);
@@ -91,8 +99,8 @@ SharedBytes unpack(const Member& member, SharedBytes span, MemoryPool& memory) {
   return span;
 }
 
-void unpack_in_pieces(const Member& member, Object& object, uint64_t start, uint64_t piece_bytes,
-                      MemoryPool& memory, const std::function<void(Bytes)>& sink) {
+void unpack_in_pieces(const Member& member, Object& object, uint64_t start, MemoryPool& memory,
+                      const Object::Sink& sink) {
   uint32_t crc = 0;
   const std::function<void(Bytes)> pass_on = [&](Bytes piece) {
     if (piece.empty()) return;
@@ -102,12 +110,8 @@ void unpack_in_pieces(const Member& member, Object& object, uint64_t start, uint
   std::optional<Inflater> inflater;
   if (member.packing == Packing::zip_deflated) inflater.emplace(member, memory);
 
-  const Buffer buffer = memory.allocate(std::min(member.stored_size, piece_bytes));
-  for (uint64_t done = 0; done < member.stored_size; done += buffer.size()) {
-    const MutableBytes piece = buffer.bytes().first(std::min(buffer.size(), member.stored_size - done));
-    object.read(start + done, piece);
-    inflater ? inflater->feed(piece, pass_on) : pass_on(piece);
-  }
+  object.stream({start, member.stored_size}, memory,
+                [&](Bytes piece) { inflater ? inflater->feed(piece, pass_on) : pass_on(piece); });
   if (inflater) inflater->finish();
   if (member.in_zip()) check_crc(member, crc);
 }

@@ -33,6 +33,9 @@ static_assert(sizeof(Member) == 32);
 
 SharedBytes share(Buffer buffer);
 
+[[noreturn]] void fail_too_short(std::string_view file, uint64_t size, uint64_t needed);
+[[noreturn]] void fail_too_long(std::string_view file, uint64_t size, uint64_t most);
+
 // The length of the ZIP header whose first kZipHeaderBytes are `header`.
 uint64_t zip_header_length(const Member& member, Bytes header);
 
@@ -40,7 +43,7 @@ uint64_t zip_header_length(const Member& member, Bytes header);
 SharedBytes unpack(const Member& member, SharedBytes span, MemoryPool& memory);
 
 // Passes on the contents of `member`, whose stored bytes begin at `start`. Checks its CRC at the end.
-void unpack_in_pieces(const Member& member, Object& object, uint64_t start, uint64_t piece_bytes,
-                      MemoryPool& memory, const std::function<void(Bytes)>& sink);
+void unpack_in_pieces(const Member& member, Object& object, uint64_t start, MemoryPool& memory,
+                      const Object::Sink& sink);
 
 }  // namespace bvpfs

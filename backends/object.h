@@ -1,15 +1,20 @@
 // One file, local or remote, as it was when it was opened.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <string>
 
-#include "core/bytes.h"
+#include "core/memory_pool.h"
+#include "core/store.h"
 
 namespace bvpfs {
 
 // Reads block, must lie inside the file, and throw Cause::stale if it has changed. Thread-safe.
 class Object {
  public:
+  using Sink = std::function<void(Bytes)>;
+
   virtual ~Object() = default;
 
   virtual const std::string& name() const = 0;  // free of secrets
@@ -17,6 +22,16 @@ class Object {
 
   // Fills `rows` from ranges of `row_bytes` that start `pitch` apart.
   virtual void read_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) = 0;
+
+  // Passes on a range of any size, in pieces of at most 1 MiB.
+  virtual void stream(const ByteRange& range, MemoryPool& memory, const Sink& sink) {
+    const Buffer buffer = memory.allocate(std::min(range.size, kMiB));
+    for (uint64_t done = 0; done < range.size; done += buffer.size()) {
+      const MutableBytes piece = buffer.bytes().first(std::min(buffer.size(), range.size - done));
+      read(range.offset + done, piece);
+      sink(piece);
+    }
+  }
 
   void read(uint64_t offset, MutableBytes out) {
     if (!out.empty()) read_rows(offset, out.size(), out.size(), out);

@@ -44,9 +44,15 @@ size_t find_end_record(std::string_view tail) {
 }
 
 ByteRange find_directory(Object& object) {
-  const uint64_t tail_size = std::min<uint64_t>(object.size(), kLocatorBytes + kEndBytes + 0xFFFF);
-  const uint64_t tail_start = object.size() - tail_size;
-  const std::string tail = object.read_text(tail_start, tail_size);
+  // Most archives have no comment, and over a network the rest of a long tail would be voxel data.
+  const auto read_tail = [&](uint64_t most) {
+    const uint64_t size = std::min(object.size(), most);
+    return object.read_text(object.size() - size, size);
+  };
+  std::string tail = read_tail(kLocatorBytes + kEndBytes);
+  if (tail.rfind("PK\5\6") != kLocatorBytes || !tail.ends_with(std::string(2, '\0')))
+    tail = read_tail(kLocatorBytes + kEndBytes + 0xFFFF);
+  const uint64_t tail_start = object.size() - tail.size();
   const size_t at = at_place(object.name(), [&] { return find_end_record(tail); });
   uint64_t end = tail_start + at;
   ByteRange directory{field<uint32_t>(tail, at + 16), field<uint32_t>(tail, at + 12)};

@@ -1,0 +1,48 @@
+// One HTTP exchange: a libcurl easy handle in a multi handle.
+#pragma once
+
+#include <curl/curl.h>
+
+#include <functional>
+#include <memory>
+
+#include "backends/remote/credentials.h"
+#include "backends/remote/response.h"
+
+namespace bvpfs {
+
+class Attempt {
+ public:
+  // `on_body` must not throw, and returns false to stop. `tag` becomes CURLINFO_PRIVATE.
+  Attempt(CURLM* multi, const Envelope& envelope, const std::optional<ByteRange>& range,
+          const RemoteOptions& options, void* tag, std::function<bool(Bytes)> on_body);
+  Attempt(const Attempt&) = delete;
+  ~Attempt();
+
+  const Response& response() const { return response_; }
+  bool has_head() const { return has_head_; }
+
+  // Once it has ended.
+  std::string redirect_url() const;
+  std::chrono::seconds retry_after() const;
+  std::string describe(CURLcode code) const;
+
+ private:
+  static size_t take_header(char* data, size_t, size_t size, void* self);
+  static size_t take_body(char* data, size_t, size_t size, void* self);
+
+  template <class Value>
+  void set(CURLoption option, Value value);
+  void secure(const Envelope& envelope, const RemoteOptions& options);
+
+  CURLM* const multi_;
+  const std::function<bool(Bytes)> on_body_;
+  Response response_;
+  bool has_head_ = false;
+  uint64_t refusal_bytes_ = 0;
+  char message_[CURL_ERROR_SIZE] = "";
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
+};
+
+}  // namespace bvpfs

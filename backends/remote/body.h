@@ -1,0 +1,48 @@
+// The bytes of one Request, pieced together from the responses to any number of attempts. Nothing is passed
+// on unless the response shows that it is the asked range of the expected version.
+#pragma once
+
+#include "backends/remote/request.h"
+#include "backends/remote/response.h"
+
+namespace bvpfs {
+
+class Body {
+ public:
+  enum class Verdict {
+    take,
+    enough,         // no more is wanted
+    ask_for_whole,  // the range came in a form that is of no use
+    range_ignored,
+    wrong_range,
+  };
+
+  explicit Body(const Request& request);
+
+  std::optional<ByteRange> next_range() const;
+  uint64_t received() const { return received_; }
+  bool is_catching_up() const { return skip_ > 0; }
+  // `clean_end` is whether the last response ended without an error.
+  bool is_complete(bool clean_end) const;
+
+  // For a response of 200, 206 or 416. Throws if the file has changed or cannot be read safely.
+  Verdict judge(const Response& response);
+  // Returns false if this is more than the response announced.
+  bool take(Bytes bytes);
+
+ private:
+  Verdict judge_part(const Response& response, const Sighting& sighting);
+  Verdict judge_whole(const Response& response, const Sighting& sighting);
+  Verdict accept(const Response& response, const Sighting& sighting);
+
+  const Request& request_;
+  bool whole_;
+  bool begun_ = false;
+  Version version_;
+  uint64_t wanted_ = kUnknownSize;
+  uint64_t received_ = 0;
+  uint64_t skip_ = 0;       // of this response: what an earlier one brought
+  uint64_t announced_ = 0;  // of this response: what is still to come
+};
+
+}  // namespace bvpfs

@@ -1,0 +1,238 @@
+#include "backends/remote/downloader.h"
+
+#include <future>
+
+#include "backends/member.h"
+
+namespace bvpfs {
+namespace {
+
+// If memory stays taken this long, whoever holds it may be waiting for the next fetch.
+constexpr std::chrono::milliseconds kPatienceWithHolders{100};
+
+// Refuses and drops the wants that the file's size rules out.
+void fit_to_size(Run& run, uint64_t size) {
+  for (Want& want : std::exchange(run.wants, {})) {
+    try {
+      if (want.fit == Want::Fit::whole && size > want.range.size)
+        fail_too_long(run.resource->location().name(), size, want.range.size);
+      if (want.fit == Want::Fit::exact && want.end() > size)
+        fail_too_short(run.resource->location().name(), size, want.end());
+    } catch (const Error& error) {
+      want.refuse(error);
+      continue;
+    }
+    const uint64_t start = std::min(want.range.offset, size);
+    want.range = {start, std::min(want.end(), size) - start};
+    run.wants.push_back(std::move(want));
+  }
+}
+
+// Where the flags of `range` lie among those of `pages`.
+std::pair<size_t, size_t> flags_of(const ByteRange& range, const ByteRange& pages) {
+  const uint64_t start = std::max(range.offset, pages.offset) - pages.offset;
+  const uint64_t end = std::min(range.offset + range.size - pages.offset, pages.size);
+  return {start / kPageBytes, range.size == 0 ? start / kPageBytes : divide_up(end, kPageBytes)};
+}
+
+void set_flags(std::vector<bool>& flags, std::pair<size_t, size_t> which) {
+  for (size_t page = which.first; page < which.second; ++page) flags[page] = true;
+}
+
+bool all_set(const std::vector<bool>& flags, std::pair<size_t, size_t> which) {
+  while (which.first < which.second && flags[which.first]) ++which.first;
+  return which.first >= which.second;
+}
+
+template <class Visit>
+void for_each_span(const Resource& resource, const ByteRange& range, Visit visit) {
+  auto span = resource.spans.upper_bound(range.offset);
+  if (span != resource.spans.begin() && std::prev(span)->second->end() > range.offset) --span;
+  for (; range.size > 0 && span != resource.spans.end() && span->first < range.offset + range.size; ++span)
+    visit(span->second);
+}
+
+}  // namespace
+
+Downloader::Downloader(const RemoteOptions& options, const Credentials& credentials, MemoryPool& memory,
+                       Statistics& statistics)
+    : offline_(options.offline),
+      memory_(memory),
+      statistics_(statistics),
+      cache_(options.disk_cache, options.disk_cache_bytes),
+      catalog_(cache_, options.offline),
+      span_memory_(memory, [this] { planner_.post([] {}); }),
+      transport_(options, credentials, statistics),
+      planner_([this] { return pump(); }) {}
+
+Downloader::~Downloader() {
+  transport_.finish();
+  planner_.post([this] {
+    for (auto& entry : lanes_) {
+      refuse_queued(
+          entry.second, [](auto&) { return true; },
+          [](auto& resource) { return abandoned_error(resource.location()); });
+    }
+    spooled_.clear();
+  });
+  planner_.finish();
+  writer_.finish();
+}
+
+void Downloader::fetch(std::vector<Want> wants, Priority priority) {
+  planner_.post([this, runs = group_into_runs(std::move(wants), priority)]() mutable {
+    for (Run& run : runs) enqueue(std::move(run), false);
+  });
+}
+
+SharedBytes Downloader::fetch_now(Want want) {
+  const auto promise = std::make_shared<std::promise<Delivery>>();
+  want.done = [promise](Delivery delivery) { promise->set_value(std::move(delivery)); };
+  std::future<Delivery> future = promise->get_future();
+  fetch({std::move(want)}, Priority::blocking);
+  return future.get()();
+}
+
+void Downloader::hurry(std::vector<Want> wants) {
+  planner_.post([this, hurried = std::move(wants)] {
+    const Resource* resource = nullptr;
+    Lane* lane = nullptr;
+    for (const Want& want : hurried) {
+      if (std::exchange(resource, want.resource.get()) != want.resource.get()) lane = &lane_of(*resource);
+      lane->promote(*resource, want.range.offset);
+    }
+  });
+}
+
+void Downloader::abandon(Owner& owner) {
+  owner.abandoned = true;
+  transport_.wake();
+  planner_.post([this] {
+    for (auto& entry : lanes_) {
+      refuse_queued(entry.second, &Resource::is_abandoned,
+                    [](auto& resource) { return abandoned_error(resource.location()); });
+    }
+  });
+}
+
+void Downloader::refuse_queued(Lane& lane, const Resources& matches,
+                               const std::function<Error(const Resource&)>& error) {
+  auto [runs, unsent] = lane.remove(matches);
+  for (Run& run : runs) run.refuse(error(*run.resource));
+  for (const Lane::Unsent& entry : unsent) conclude(entry.resource, entry.span, {error(*entry.resource)});
+}
+
+// What needs no request of its own does not wait behind what does.
+void Downloader::enqueue(Run run, bool at_front) {
+  plan(run, offline_);
+  Lane& lane = lane_of(*run.resource);
+  if (!run.wants.empty()) lane.push(std::move(run), at_front);
+}
+
+std::optional<std::chrono::milliseconds> Downloader::pump() {
+  bool lacks_memory = false;
+  for (const Priority priority : {Priority::blocking, Priority::demand, Priority::prefetch}) {
+    for (auto& entry : lanes_) lacks_memory |= !pump(entry.second, priority);
+  }
+  return lacks_memory ? std::optional(kPatienceWithHolders) : std::nullopt;
+}
+
+// Returns false if it stopped for want of memory.
+bool Downloader::pump(Lane& lane, Priority priority) {
+  const Urgency urgency = priority == Priority::prefetch ? Urgency::prefetch : Urgency::demand;
+  std::deque<Lane::Unsent>& unsent = lane.unsent(priority);
+  while (lane.window.has_room(urgency)) {
+    if (!unsent.empty()) {
+      download(unsent.front().resource, unsent.front().span);
+      unsent.pop_front();
+      continue;
+    }
+    if (!lane.has_runs(priority)) break;
+    if (priority != Priority::blocking && !span_memory_.has_room(urgency) &&
+        !(lane.window.is_idle() && span_memory_.time_since_change() >= kPatienceWithHolders)) {
+      return false;
+    }
+    Run run = lane.pop(priority);
+    plan(run, true);
+    if (!run.wants.empty()) open(std::move(run));
+  }
+  return true;
+}
+
+// Takes out of `run` every want that it can see to. With `may_download`, any that are left need open().
+void Downloader::plan(Run& run, bool may_download) {
+  const Resource& resource = *run.resource;
+  if (resource.is_abandoned()) return run.refuse(abandoned_error(resource.location()));
+  if (catalog_.recall(*run.resource)) {
+    fit_to_size(run, resource.version->size);
+    if (run.wants.empty()) return;
+    const ByteRange pages = whole_pages(run.hull(), resource.version->size);
+    std::vector<bool> at_hand = pages_at_hand(run, pages);
+    if (may_download && !offline_ && resource.serves_ranges) add_spans(run, pages, at_hand);
+    for (Want& want : std::exchange(run.wants, {})) {
+      all_set(at_hand, flags_of(want.range, pages)) ? attach(std::move(want))
+                                                    : run.wants.push_back(std::move(want));
+    }
+  }
+  if (offline_ && !run.wants.empty()) {
+    run.refuse(
+        {Cause::not_found, resource.location().name() +
+                               ": not in the disk cache; fetch it with 'bvpfs warm' before using --offline"});
+  }
+}
+
+std::vector<bool> Downloader::pages_at_hand(const Run& run, const ByteRange& pages) const {
+  const Resource& resource = *run.resource;
+  std::vector<bool> at_hand(divide_up(pages.size, kPageBytes), resource.spool != nullptr);
+  if (!resource.spool && !run.wants.front().skips_disk_cache)
+    at_hand = cache_.pages_held(*resource.entry, pages);
+  for_each_span(resource, pages, [&](auto& span) { set_flags(at_hand, flags_of(span->range, pages)); });
+  return at_hand;
+}
+
+// Each span starts and ends with a page that is wanted, and holds none that is at hand.
+void Downloader::add_spans(const Run& run, const ByteRange& pages, std::vector<bool>& at_hand) {
+  constexpr size_t kMostPages = kRunBytes / kPageBytes + 1;
+  std::vector<bool> wanted(at_hand.size());
+  for (const Want& want : run.wants) set_flags(wanted, flags_of(want.range, pages));
+
+  for (size_t first = 0; first < wanted.size(); ++first) {
+    if (!wanted[first] || at_hand[first]) continue;
+    size_t end = first;
+    for (size_t page = first; page < std::min(wanted.size(), first + kMostPages) && !at_hand[page]; ++page) {
+      if (wanted[page]) end = page + 1;
+    }
+    set_flags(at_hand, {first, end});
+    const uint64_t start = first * kPageBytes;
+    auto span =
+        std::make_shared<Span>(Span{{pages.offset + start, std::min(end * kPageBytes, pages.size) - start}});
+    run.resource->spans.emplace(span->range.offset, span);
+    lane_of(*run.resource).unsent(run.priority).push_back({run.resource, std::move(span)});
+  }
+}
+
+void Downloader::attach(Want want) {
+  const auto assembly = std::make_shared<Assembly>(Assembly{std::move(want)});
+  const Resource& resource = *assembly->want.resource;
+  assembly->spool = resource.spool;
+  for_each_span(resource, assembly->want.range, [&](const std::shared_ptr<Span>& span) {
+    assembly->spans.push_back(span);
+    const uint64_t needs = std::min(assembly->want.end(), span->end()) - span->range.offset;
+    if (needs <= span->ready) return;
+    span->waiters.push_back({needs, assembly});
+    ++assembly->unready_spans;
+  });
+  if (assembly->unready_spans == 0) deliver(assembly);
+}
+
+void Downloader::deliver(const std::shared_ptr<Assembly>& assembly) {
+  std::exchange(assembly->want.done, nullptr)([this, assembly] {
+    if (std::optional<SharedBytes> bytes = assembly->put_together(cache_, memory_, statistics_))
+      return *bytes;
+    // Evicted or damaged since it was planned. This is rare enough to wait for.
+    return fetch_now(
+        {.resource = assembly->want.resource, .range = assembly->want.range, .skips_disk_cache = true});
+  });
+}
+
+}  // namespace bvpfs

@@ -1,0 +1,72 @@
+// Turns wanted ranges of remote files into few requests, and into none for what is in flight or on disk.
+//
+// Three threads share the work. The planner's owns all the state, so it needs no locks. The Transport's only
+// moves bytes, and the writer's fills the disk cache. Copying, checksums and reading the disk cache are left
+// to whoever runs a Delivery.
+//
+// downloader.cpp queues and plans; downloads.cpp sends the requests and takes in their results.
+#pragma once
+
+#include "backends/remote/catalog.h"
+#include "backends/remote/lane.h"
+#include "backends/remote/task_thread.h"
+#include "backends/remote/transport.h"
+
+namespace bvpfs {
+
+// Thread-safe. It must outlive its deliveries and their bytes.
+class Downloader {
+ public:
+  Downloader(const RemoteOptions& options, const Credentials& credentials, MemoryPool& memory,
+             Statistics& statistics);
+  // Fails what is pending, and waits until what has arrived is in the disk cache.
+  ~Downloader();
+
+  void fetch(std::vector<Want> wants, Priority priority);
+  SharedBytes fetch_now(Want want);
+  // Each names an earlier want by its resource and offset.
+  void hurry(std::vector<Want> wants);
+  void abandon(Owner& owner);
+
+ private:
+  using Resources = std::function<bool(const Resource&)>;
+  struct Opening;
+
+  // All of these run on the planner's thread.
+  Lane& lane_of(const Resource& resource) { return lanes_[resource.location().origin()]; }
+  void enqueue(Run run, bool at_front);
+  std::optional<std::chrono::milliseconds> pump();
+  bool pump(Lane& lane, Priority priority);
+  void plan(Run& run, bool may_download);
+  std::vector<bool> pages_at_hand(const Run& run, const ByteRange& pages) const;
+  void add_spans(const Run& run, const ByteRange& pages, std::vector<bool>& at_hand);
+  void attach(Want want);
+  void deliver(const std::shared_ptr<Assembly>& assembly);
+  void refuse_queued(Lane& lane, const Resources& matches,
+                     const std::function<Error(const Resource&)>& error);
+
+  void send(const Resource& resource, Request request, uint64_t expected_bytes,
+            std::function<void(uint64_t)> progress, std::function<void(const Outcome&)> end);
+  void download(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span);
+  void note_progress(Span& span, uint64_t ready);
+  void conclude(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span,
+                const Outcome& outcome);
+  void open(Run run);
+  void conclude(const std::shared_ptr<Resource>& resource, Opening& opening, std::optional<Error> error);
+  void keep_spool(const std::shared_ptr<Resource>& resource);
+  void check_manifest(const std::shared_ptr<Resource>& manifest);
+
+  const bool offline_;
+  MemoryPool& memory_;
+  Statistics& statistics_;
+  DiskCache cache_;
+  Catalog catalog_;
+  SpanMemory span_memory_;
+  std::map<std::string, Lane> lanes_;
+  std::deque<std::shared_ptr<Resource>> spooled_;  // the latest, kept since another download would be costly
+  Transport transport_;
+  TaskThread writer_;
+  TaskThread planner_;
+};
+
+}  // namespace bvpfs

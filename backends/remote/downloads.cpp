@@ -1,0 +1,256 @@
+// The half of the Downloader that sends requests and takes in their results.
+#include "backends/member.h"
+#include "backends/remote/downloader.h"
+#include "core/log.h"
+
+namespace bvpfs {
+namespace {
+
+// How often a request tells the planner what has arrived.
+constexpr uint64_t kProgressStep = 128 * kKiB;
+constexpr size_t kMostKeptSpools = 16;
+
+}  // namespace
+
+// `progress` and `end` run on the planner's thread.
+void Downloader::send(const Resource& resource, Request request, uint64_t expected_bytes,
+                      std::function<void(uint64_t)> progress, std::function<void(const Outcome&)> end) {
+  struct State {
+    Lane& lane;
+    LinkWindow::Flight flight;
+    std::function<void(uint64_t)> progress;
+    uint64_t received = 0;  // for the Transport's thread
+
+    void report(uint64_t bytes) {
+      lane.window.advance(flight, bytes);
+      if (progress) progress(bytes);
+    }
+  };
+  Lane& lane = lane_of(resource);
+  const auto state =
+      std::make_shared<State>(State{lane, lane.window.start(expected_bytes), std::move(progress)});
+
+  request.target = resource.target;
+  request.expected = *resource.version;
+  request.begin = [state, begin = std::move(request.begin)](const Sighting& sighting, bool whole,
+                                                            bool is_web_page) {
+    state->flight.answered = Clock::now();
+    return !begin || begin(sighting, whole, is_web_page);
+  };
+  request.data = [this, state, data = std::move(request.data)](Bytes bytes) {
+    data(bytes);
+    const uint64_t before = std::exchange(state->received, state->received + bytes.size());
+    if (state->received / kProgressStep == before / kProgressStep) return;
+    planner_.post([state, received = state->received] { state->report(received); });
+  };
+  request.end = [this, state, on_end = std::move(end)](Outcome outcome) mutable {
+    planner_.post([this, state, conclusion = std::move(on_end), result = std::move(outcome)] {
+      state->report(state->received);
+      state->lane.window.end(state->flight);
+      conclusion(result);
+      if (result.server_is_silent)
+        refuse_queued(
+            state->lane, [](auto&) { return true; }, [&](auto&) { return *result.error; });
+    });
+  };
+  transport_.start(std::move(request));
+}
+
+void Downloader::download(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span) {
+  try {
+    span->buffer = span_memory_.allocate(span->range.size);
+  } catch (const Error& error) {
+    return conclude(resource, span, {error});
+  }
+  send(
+      *resource, {.range = span->range, .data = [span](Bytes bytes) { span->append(bytes); }},
+      span->range.size, [this, span](uint64_t ready) { note_progress(*span, ready); },
+      [this, resource, span](const Outcome& outcome) { conclude(resource, span, outcome); });
+}
+
+void Downloader::note_progress(Span& span, uint64_t ready) {
+  span.ready = ready;
+  std::erase_if(span.waiters, [&](const Span::Waiter& waiter) {
+    if (waiter.needs > ready) return false;
+    if (--waiter.assembly->unready_spans == 0) deliver(waiter.assembly);
+    return true;
+  });
+}
+
+void Downloader::conclude(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span,
+                          const Outcome& outcome) {
+  // Until the disk cache has its pages, later wants find them in the span.
+  const auto retire = [resource, span] {
+    const auto found = resource->spans.find(span->range.offset);
+    if (found != resource->spans.end() && found->second == span) resource->spans.erase(found);
+  };
+  const uint64_t sound = outcome.error ? span->ready / kPageBytes * kPageBytes : span->ready;
+  if (outcome.error) retire();
+  if (sound > 0 || !outcome.error) {
+    writer_.post([this, resource, span, sound, retire] {
+      cache_.write(*resource->entry, span->range.offset, span->buffer->bytes().first(sound));
+      planner_.post(retire);
+    });
+  }
+
+  if (outcome.range_ignored) resource->serves_ranges = false;
+  for (const Span::Waiter& waiter : std::exchange(span->waiters, {})) {
+    Want& want = waiter.assembly->want;
+    if (!outcome.range_ignored) {
+      want.refuse(*outcome.error);
+    } else if (want.done) {
+      enqueue({resource, Priority::blocking, {std::exchange(want, {})}}, false);
+    }
+  }
+}
+
+// The first request for a file, which tells its version, or a download of all of it. The Transport's thread
+// fills this in.
+struct Downloader::Opening {
+  std::optional<ByteRange> range;
+  std::optional<Sighting> last;  // if set, the request only asks whether this still holds
+  uint64_t most_bytes = kUnknownSize;
+
+  Sighting sighting;
+  bool is_whole = false;
+  bool is_web_page = false;
+  std::shared_ptr<Span> span;
+  std::shared_ptr<File> spool;
+  uint64_t spooled = 0;
+};
+
+void Downloader::open(Run run) {
+  const std::shared_ptr<Resource> resource = run.resource;
+  const Want& want = run.wants.front();
+  const auto opening = std::make_shared<Opening>();
+  if (want.fit == Want::Fit::whole) opening->most_bytes = want.range.size;
+  opening->range =
+      whole_pages({want.range.offset, std::clamp<uint64_t>(run.hull().size, 1, kRunBytes)}, kUnknownSize);
+  resource->parked.push_back(std::move(run));
+  if (resource->parked.size() > 1) return;
+
+  if (resource->entry) {
+    opening->range.reset();
+  } else if ((opening->last = catalog_.last_sighting(*resource))) {
+    opening->range = {0, 1};
+  }
+  Lane& lane = lane_of(*resource);
+  Request request{.range = opening->range, .accepts_whole = true};
+  request.begin = [this, opening, &lane, target = resource->target](const Sighting& sighting, bool whole,
+                                                                    bool is_web_page) {
+    opening->sighting = sighting;
+    opening->is_whole = whole;
+    opening->is_web_page = is_web_page;
+    const Version& version = sighting.version;
+    if (version.has_size() && version.size > opening->most_bytes) return false;
+    if (whole) {
+      if (opening->last && version.has_size() && version.agrees_with(opening->last->version)) return false;
+      if (!is_web_page && !std::exchange(lane.has_noted_no_ranges, true)) {
+        log(Severity::notice, target->location.name() +
+                                  ": the server does not send ranges, so the whole file is downloaded once");
+      }
+      opening->spool = std::make_shared<File>(File::temporary());
+    } else if (!opening->last) {
+      const ByteRange& range = *opening->range;
+      opening->span =
+          std::make_shared<Span>(Span{{range.offset, std::min(range.size, version.size - range.offset)}});
+      opening->span->buffer = span_memory_.allocate(opening->span->range.size);
+    }
+    return true;
+  };
+  request.data = [opening, target = resource->target](Bytes bytes) {
+    if (opening->span) opening->span->append(bytes);
+    if (!opening->spool) return;
+    if ((opening->spooled += bytes.size()) > opening->most_bytes)
+      fail_too_long(target->location.name(), opening->spooled, opening->most_bytes);
+    opening->spool->write(bytes);
+  };
+  const uint64_t expected =
+      opening->range ? std::min(opening->range->size, lane.typical_file_bytes) : kRunBytes;
+  send(*resource, std::move(request), expected, nullptr, [this, resource, opening](const Outcome& outcome) {
+    if (outcome.error || !resource->manifest) return conclude(resource, *opening, outcome.error);
+    // Only a manifest that is unchanged after this answer shows that the block belongs to it.
+    resource->manifest->doubters.emplace_back(
+        [this, resource, opening](auto& error) { conclude(resource, *opening, error); });
+    check_manifest(resource->manifest);
+  });
+}
+
+void Downloader::conclude(const std::shared_ptr<Resource>& resource, Opening& opening,
+                          std::optional<Error> error) {
+  Lane& lane = lane_of(*resource);
+  std::vector<Run> parked = std::exchange(resource->parked, {});
+  if (opening.spool) opening.sighting.version.size = opening.spooled;
+  try {
+    if (error) throw Error(*error);
+    if (!resource->entry) {
+      if (const std::optional<CacheEntry> record = catalog_.pin(*resource, opening.sighting)) {
+        writer_.post([this, record] { cache_.write(*record, 0, {}); });
+      }
+    } else if (!resource->version->agrees_with(opening.sighting.version)) {
+      throw changed_error(resource->location());
+    }
+  } catch (const Error& failure) {
+    for (Run& run : parked) run.refuse(failure);
+    return;
+  }
+  if (!resource->version->tag && resource->version->size > 0 && !opening.is_web_page &&
+      !std::exchange(lane.has_noted_no_versions, true)) {
+    log(Severity::warning, resource->location().name() +
+                               ": the server sends neither ETag nor Last-Modified, so a change that keeps "
+                               "the size would go unnoticed");
+  }
+
+  resource->serves_ranges = !opening.is_whole;
+  resource->spool = opening.spool;
+  if (opening.spool) keep_spool(resource);
+  if (const std::shared_ptr<Span>& span = opening.span) {
+    lane.typical_file_bytes = (3 * lane.typical_file_bytes + span->range.size) / 4;
+    span->ready = span->filled;
+    resource->spans.emplace(span->range.offset, span);
+    conclude(resource, span, {});
+  }
+  for (auto run = parked.rbegin(); run != parked.rend(); ++run) enqueue(std::move(*run), true);
+}
+
+void Downloader::keep_spool(const std::shared_ptr<Resource>& resource) {
+  spooled_.push_back(resource);
+  if (spooled_.size() > kMostKeptSpools) spooled_.pop_front();
+  const uint64_t size = resource->version->size;
+  if (!cache_.could_hold(size)) return;
+  writer_.post([this, resource, size, spool = resource->spool] {
+    try {
+      const Buffer buffer = memory_.allocate(std::min(size, kRunBytes));
+      for (uint64_t at = 0; at < size; at += buffer.size()) {
+        const MutableBytes piece = buffer.bytes().first(std::min(buffer.size(), size - at));
+        spool->read_at(at, piece);
+        if (!cache_.write(*resource->entry, at, piece)) return;
+      }
+    } catch (const Error& error) {
+      return log(Severity::warning, error.what());
+    }
+    planner_.post([resource] { resource->spool.reset(); });
+  });
+}
+
+// One check answers all who came before it was sent.
+void Downloader::check_manifest(const std::shared_ptr<Resource>& manifest) {
+  if (manifest->doubters.empty() || std::exchange(manifest->is_being_checked, true)) return;
+  Request request{.range = ByteRange{0, 1}, .accepts_whole = true, .data = [](Bytes) {}};
+  // Where a tag is a hash, only the date shows that the same manifest came with other blocks.
+  request.begin = [manifest](const Sighting& sighting, bool whole, bool) {
+    if (sighting.modified != manifest->sighting.modified) throw changed_error(manifest->location());
+    return !whole;
+  };
+  send(*manifest, std::move(request), 0, nullptr,
+       [this, manifest, doubters = std::exchange(manifest->doubters, {})](const Outcome& outcome) {
+         manifest->is_being_checked = false;
+         for (const auto& tell : doubters) tell(outcome.error);
+         if (outcome.error) {
+           for (const auto& tell : std::exchange(manifest->doubters, {})) tell(outcome.error);
+         }
+         check_manifest(manifest);
+       });
+}
+
+}  // namespace bvpfs

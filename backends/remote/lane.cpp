@@ -1,0 +1,55 @@
+#include "backends/remote/lane.h"
+
+namespace bvpfs {
+
+void Lane::push(Run run, bool at_front) {
+  Runs& queue = runs(run.priority);
+  const auto added = queue.insert(at_front ? queue.begin() : queue.end(), std::move(run));
+  if (added->priority == Priority::prefetch) prefetches_.emplace(place_of(*added), added);
+}
+
+Run Lane::take(Runs::iterator run) {
+  if (run->priority == Priority::prefetch) {
+    auto entry = prefetches_.lower_bound(place_of(*run));
+    while (entry->second != run) ++entry;
+    prefetches_.erase(entry);
+  }
+  Run result = std::move(*run);
+  runs(result.priority).erase(run);
+  return result;
+}
+
+void Lane::promote(const Resource& resource, uint64_t offset) {
+  // A run of several wants is at most kRunBytes long, and one of a single want starts with it.
+  auto entry = prefetches_.lower_bound({&resource, offset - std::min(offset, kRunBytes)});
+  while (entry != prefetches_.end() && entry->first <= Place(&resource, offset)) {
+    const Runs::iterator candidate = (entry++)->second;
+    const std::vector<Want>& wants = candidate->wants;
+    if (std::none_of(wants.begin(), wants.end(),
+                     [&](const Want& want) { return want.range.offset == offset; }))
+      continue;
+    Run run = take(candidate);
+    run.priority = Priority::demand;
+    push(std::move(run), false);
+  }
+}
+
+std::pair<std::vector<Run>, std::vector<Lane::Unsent>> Lane::remove(
+    const std::function<bool(const Resource&)>& matches) {
+  std::pair<std::vector<Run>, std::vector<Unsent>> removed;
+  for (Runs& queue : runs_) {
+    for (auto next = queue.begin(); next != queue.end();) {
+      const auto run = next++;
+      if (matches(*run->resource)) removed.first.push_back(take(run));
+    }
+  }
+  for (std::deque<Unsent>& queue : unsent_) {
+    for (Unsent& entry : std::exchange(queue, {})) {
+      matches(*entry.resource) ? removed.second.push_back(std::move(entry))
+                               : queue.push_back(std::move(entry));
+    }
+  }
+  return removed;
+}
+
+}  // namespace bvpfs

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/object.h"
+#include "backends/remote/downloader.h"
+
+namespace bvpfs {
+
+// Reads of a remote file that wait, with enough requested ahead to fill the link.
+class RemoteFile : public Object {
+ public:
+  // Learns the size, and with the same request the first `head_bytes`, which it keeps.
+  RemoteFile(Downloader& downloader, std::shared_ptr<Resource> resource, uint64_t head_bytes);
+
+  const std::shared_ptr<Resource>& resource() const { return resource_; }
+  const std::string& name() const override { return name_; }
+  uint64_t size() const override { return resource_->entry->sighting.version.size; }
+  void read_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) override;
+  void stream(const ByteRange& range, MemoryPool& memory, const Sink& sink) override;
+
+ private:
+  void pass_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, uint64_t count, const Sink& sink);
+
+  Downloader& downloader_;
+  const std::shared_ptr<Resource> resource_;
+  const std::string name_;
+  const std::string head_;
+};
+
+}  // namespace bvpfs

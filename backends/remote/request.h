@@ -1,0 +1,62 @@
+// What the Transport is asked for.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+
+#include "backends/remote/location.h"
+#include "backends/remote/version.h"
+#include "core/error.h"
+#include "core/store.h"
+
+namespace bvpfs {
+
+using Clock = std::chrono::steady_clock;
+
+// What the remote files of one asset share.
+struct Owner {
+  std::optional<Location> source;  // absent if the asset itself is local
+  std::atomic<bool> abandoned = false;
+
+  const Location* source_or_null() const { return source ? &*source : nullptr; }
+};
+
+struct Target {
+  const Location location;
+  const std::shared_ptr<Owner> owner;
+  std::optional<Location> redirect;  // where it last led; for the Transport's thread only
+};
+
+struct Outcome {
+  std::optional<Error> error;
+  bool server_is_silent = false;  // so other requests to it would only wait in vain
+  bool range_ignored = false;
+};
+
+// The callbacks run on the Transport's thread. `begin` and `data` may throw, which ends the request.
+struct Request {
+  std::shared_ptr<Target> target;
+  std::optional<ByteRange> range;  // cut to the end of the file; absent means all of it
+  Version expected;                // checked if it has a size
+  bool accepts_whole = false;      // in place of the range, from a server that will not send that
+
+  // Called at most once, before any data. Returns whether the data is wanted.
+  std::function<bool(const Sighting&, bool whole, bool is_web_page)> begin;
+  // Each byte once and in order, however many attempts it takes.
+  std::function<void(Bytes)> data;
+  // Called exactly once.
+  std::function<void(Outcome)> end;
+};
+
+inline Error changed_error(const Location& location) {
+  return {Cause::stale,
+          location.name() + ": changed on the server since it was opened; mount or open it again"};
+}
+
+inline Error abandoned_error(const Location& location) {
+  return {Cause::io, location.name() + ": the read was abandoned"};
+}
+
+}  // namespace bvpfs

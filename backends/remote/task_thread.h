@@ -1,0 +1,41 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace bvpfs {
+
+// A thread that takes no signals: they are for the program's own threads, and TLS writes can raise SIGPIPE.
+std::thread start_thread(std::function<void()> body);
+
+// Runs tasks one at a time, in order. They must not throw. Thread-safe.
+class TaskThread {
+ public:
+  // Runs after each batch of tasks, and may ask to be run again after a while.
+  using Chore = std::function<std::optional<std::chrono::milliseconds>()>;
+
+  explicit TaskThread(Chore chore = {});
+  ~TaskThread() { finish(); }
+
+  // Does nothing once finish() has returned.
+  void post(std::function<void()> task);
+  // Runs what is left, and what that posts.
+  void finish();
+
+ private:
+  void run();
+
+  const Chore chore_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::function<void()>> tasks_;
+  bool finishing_ = false;
+  bool finished_ = false;
+  std::thread thread_;
+};
+
+}  // namespace bvpfs

@@ -1,0 +1,36 @@
+// Runs HTTP requests: one libcurl multi handle on one thread, which only moves bytes.
+#pragma once
+
+#include <mutex>
+#include <thread>
+
+#include "backends/remote/credentials.h"
+#include "backends/remote/request.h"
+#include "core/statistics.h"
+
+namespace bvpfs {
+
+// Thread-safe.
+class Transport {
+ public:
+  Transport(const RemoteOptions& options, const Credentials& credentials, Statistics& statistics);
+  ~Transport();
+
+  // Starts it at once, so the caller decides how many run together.
+  void start(Request request);
+  // Ends the requests whose owner has abandoned them.
+  void wake();
+  // Ends all requests, and any later one at once.
+  void finish();
+
+ private:
+  void run(const RemoteOptions& options, const Credentials& credentials, Statistics& statistics);
+
+  void* multi_;  // a CURLM
+  std::mutex mutex_;
+  std::vector<Request> arrivals_;
+  bool finishing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace bvpfs
