@@ -86,8 +86,21 @@ std::vector<TracedRead> traced_reads(const Arguments& arguments) {
   return std::move(trace.reads);
 }
 
+std::optional<Vec3> centre_of(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.text("centre");
+  if (!text) return std::nullopt;
+  const std::vector<std::string_view> parts = split(*text, ",");
+  Vec3 centre{};
+  for (size_t axis = 0; axis < 3; ++axis) {
+    const auto number = parts.size() == 3 ? to_number<uint32_t>(parts[axis]) : std::nullopt;
+    if (!number) fail(Cause::usage, "--centre: '{}' is not a voxel such as 256,256,0", *text);
+    centre[axis] = *number;
+  }
+  return centre;
+}
+
 Method method_of(const Arguments& arguments) {
-  return {.centre = triple_option(arguments, "centre"),
+  return {.centre = centre_of(arguments),
           .edge = count_option(arguments, "edge", 16384),
           .repeats = count_option(arguments, "repeats", 100'000),
           .orientations = count_option(arguments, "orientations", kOrientations).value_or(kOrientations),

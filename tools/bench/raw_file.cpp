@@ -7,6 +7,7 @@
 #include "core/formats/import.h"
 #include "core/text.h"
 #include "tools/bench/target.h"
+#include "tools/pack_inputs.h"
 
 namespace bvpfs::bench {
 namespace {
@@ -47,7 +48,7 @@ fs::path data_file_of(const fs::path& header) {
 // The user's word goes first, then a header beside the file, then the file's name.
 Shape shape_of(const fs::path& file, const Arguments& arguments) {
   ImportOptions options;
-  options.dimensions = triple_option(arguments, "dims");
+  if (const auto dims = arguments.text("dims")) options.dimensions = parse_extents("dims", *dims);
   if (const auto type = arguments.text("type")) {
     options.type = parse_voxel_type(*type);
     if (!options.type) fail(Cause::usage, "--type: '{}' is not a type such as uint16 or uint8x3", *type);
@@ -59,20 +60,6 @@ Shape shape_of(const fs::path& file, const Arguments& arguments) {
 }
 
 }  // namespace
-
-std::optional<Vec3> triple_option(const Arguments& arguments, std::string_view name) {
-  const std::optional<std::string> text = arguments.text(name);
-  if (!text) return std::nullopt;
-  const std::vector<std::string_view> parts = split(*text, "xX,");
-  Vec3 numbers{};
-  for (size_t axis = 0; axis < 3; ++axis) {
-    const auto number = parts.size() == 3 ? to_number<uint64_t>(parts[axis]) : std::nullopt;
-    if (!number)
-      fail(Cause::usage, "--{}: '{}' is not three whole numbers, such as 256x256x128", name, *text);
-    numbers[axis] = *number;
-  }
-  return numbers;
-}
 
 std::optional<RawFile> find_raw_file(const std::string& operand, const Arguments& arguments,
                                      bool needs_shape) {

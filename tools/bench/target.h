@@ -84,9 +84,6 @@ struct RawFile {
 std::optional<RawFile> find_raw_file(const std::string& operand, const Arguments& arguments,
                                      bool needs_shape);
 
-// The value of an option such as --dims 4x5x6 or --centre 4,5,6. Throws a usage error.
-std::optional<Vec3> triple_option(const Arguments& arguments, std::string_view name);
-
 std::unique_ptr<Target> file_target(const RawFile& file, Access access);
 // `arguments` are those of a Session, with --modality and --level.
 std::unique_ptr<Target> source_target(const std::string& source, const Arguments& arguments);

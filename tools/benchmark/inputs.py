@@ -100,9 +100,11 @@ class Inputs:
             *options,
         )
 
-    def packed(self, volume: Volume, *options: str, suffix: str = ".saf") -> Path:
-        name = f"{volume.path.stem}-{self.packer_version(options)}{suffix}"
-        return self.made(name, lambda path: output_of(*self.pack_command(volume, path, *options)))
+    def packed(self, volume: Volume, *options: str, container: str = "saf") -> Path:
+        name = f"{volume.path.stem}-{self.packer_version(options)}.{container}"
+        return self.made(
+            name, lambda path: output_of(*self.pack_command(volume, path, *options, "--format", container))
+        )
 
     def packer_version(self, options: tuple[str, ...]) -> str:
         """Changes with the options and with what they make of a sample, but not with each build."""

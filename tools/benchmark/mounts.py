@@ -71,9 +71,7 @@ def mounted(*command: Word) -> Iterator[Mount]:
             while not is_mounted(root):
                 if process.poll() is not None or time.perf_counter() - start > MOUNT_TIMEOUT_SECONDS:
                     log.seek(0)
-                    raise BenchmarkError(
-                        f"{command[0]} did not mount: {log.read().decode(errors='replace').strip()}"
-                    )
+                    raise BenchmarkError(f"mounting failed: {log.read().decode(errors='replace').strip()}")
                 time.sleep(0.002)
             os.stat(root)  # returns once the daemon answers
             yield Mount(root, process.pid, time.perf_counter() - start)
@@ -86,13 +84,10 @@ def mounted(*command: Word) -> Iterator[Mount]:
 
 @contextlib.contextmanager
 def bvpfs(settings: Settings, source: Word, *options: str) -> Iterator[Mount]:
-    with (
-        tempfile.TemporaryDirectory(dir=settings.work) as cache,
-        mounted(
-            settings.bvpfs, "mount", "-f", "--disk-cache", cache, *settings.mount_options, *options, source
-        ) as mount,
-    ):
-        yield mount
+    with tempfile.TemporaryDirectory(dir=settings.work) as cache:
+        command = words(settings.bvpfs, "mount", "-f", *settings.mount_options, *options, source)
+        with mounted("env", f"XDG_CACHE_HOME={cache}", *command) as mount:
+            yield mount
 
 
 def squashfuse(image: Path) -> contextlib.AbstractContextManager[Mount]:

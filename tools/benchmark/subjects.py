@@ -39,7 +39,7 @@ class Subjects:
     link: Link | None = None
 
     def bvpfs(
-        self, name: str, *pack_options: str, suffix: str = ".saf", mount_options: tuple[str, ...] = ()
+        self, name: str, *pack_options: str, container: str = "saf", mount_options: tuple[str, ...] = ()
     ) -> Subject:
         @contextlib.contextmanager
         def mount(asset: Path) -> Iterator[Mount]:
@@ -49,7 +49,7 @@ class Subjects:
                     source = stack.enter_context(self.link.serving(asset.parent)) + asset.name
                 yield stack.enter_context(mounts.bvpfs(self.inputs.settings, source, *mount_options))
 
-        pack = functools.cache(lambda: self.inputs.packed(self.volume, *pack_options, suffix=suffix))
+        pack = functools.cache(lambda: self.inputs.packed(self.volume, *pack_options, container=container))
         return Subject(name, pack, mount, RAW_IN_ASSET)
 
     def squashfuse(self, name: str, codec: str = "lz4") -> Subject:

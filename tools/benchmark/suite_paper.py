@@ -49,7 +49,7 @@ def linear_asset(inputs: Inputs, volume: Volume) -> Path:
                 {
                     "family": "mono",
                     "count": 3,
-                    "size": 3,
+                    "size": 1,
                     "type": "u",
                     "microblockSize": 3,
                     "microblockDimensions": [1, 1, 1],

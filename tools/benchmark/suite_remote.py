@@ -27,8 +27,8 @@ def over_link(inputs: Inputs, link: Link, size: mosaic.Size) -> None:
     subjects = [
         *peers,
         make.bvpfs("bvpfs SAF").against(*peers),
-        make.bvpfs("bvpfs ZIP", suffix=".zip").against(*peers),
-        make.bvpfs("bvpfs folder", "--format", "folder", suffix="").against(*peers),
+        make.bvpfs("bvpfs ZIP", container="zip").against(*peers),
+        make.bvpfs("bvpfs folder", container="folder").against(*peers),
         zstd_peer,
         make.bvpfs("bvpfs zstd", "--codec", "zstd").against(peers[0], zstd_peer),
     ]

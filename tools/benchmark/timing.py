@@ -60,7 +60,9 @@ def warm_up(backing: Path, volume_bytes: int) -> None:
     amount = min(3 * volume_bytes, volume_bytes + 2 * GIB, physical // 2)
     cores = len(os.sched_getaffinity(0))
 
-    pages = np.empty(amount, np.uint8)[:: mmap.PAGESIZE]  # NumPy asks for huge pages, which are quicker to touch
+    pages = np.empty(amount, np.uint8)[
+        :: mmap.PAGESIZE
+    ]  # NumPy asks for huge pages, which are quicker to touch
     with ThreadPoolExecutor(cores) as pool:
         list(pool.map(lambda share: share.fill(1), np.array_split(pages, cores)))
 
