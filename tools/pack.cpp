@@ -1,6 +1,9 @@
+#include <unistd.h>
+
 #include <csignal>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/read/workers.h"
 #include "core/text.h"
 #include "tools/interrupt.h"
@@ -53,12 +56,16 @@ void run_pack(const Arguments& arguments) {
 
   uint64_t total = 0;
   for (const PackInput& input : job.inputs) total += input.info.bytes();
-  ProgressBar progress("Packing", total);
-  job.on_progress = [&](uint64_t bytes) { progress.advance(bytes); };
+  std::optional<ProgressBar> progress(std::in_place, "Packing", total);
+  job.on_progress = [&](uint64_t bytes) { progress->advance(bytes); };
 
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an error like a full disk
   const CleanUpOnExit clean_up([&] { output.discard(); });
-  pack(job, output);
+  const uint64_t packed = pack(job, output);
+  progress.reset();
+  if (isatty(STDERR_FILENO)) {
+    log(Severity::notice, fmt::format("packed {} into {} as {}", format_size(total), format_size(packed), path));
+  }
 }
 
 }  // namespace

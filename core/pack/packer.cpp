@@ -45,7 +45,7 @@ std::unique_ptr<ArchiveWriter> create(StagedOutput& output, Container container,
 
 }  // namespace
 
-void pack(const PackJob& job, StagedOutput& output) {
+uint64_t pack(const PackJob& job, StagedOutput& output) {
   std::vector<Format> formats;
   std::vector<PackedModality> modalities;
   for (const PackInput& input : job.inputs) modalities.push_back(plan_modality(input, job.options, formats));
@@ -67,6 +67,10 @@ void pack(const PackJob& job, StagedOutput& output) {
   }
   archive->finish(manifest);
   output.publish();
+
+  uint64_t bytes = manifest.size();
+  for (BlockId id = 0; id < leaves.size(); ++id) bytes += leaves.leaf(id).stored_bytes;
+  return bytes;
 }
 
 }  // namespace bvpfs

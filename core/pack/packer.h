@@ -27,7 +27,7 @@ struct PackJob {
   std::function<void(uint64_t bytes)> on_progress = [](uint64_t) {};  // with each amount of input packed
 };
 
-// Creates, fills and publishes `output`.
-void pack(const PackJob& job, StagedOutput& output);
+// Creates, fills and publishes `output`. Returns the size of all its members.
+uint64_t pack(const PackJob& job, StagedOutput& output);
 
 }  // namespace bvpfs

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from support.bvp import noise
+from support.bvp import Asset, noise
 from support.packed import Packed
 from support.program import run
 
@@ -112,7 +112,7 @@ def test_one_giant_lz4s_block(pack):
 def test_extreme_floats_keep_their_bits_and_do_not_overflow(pack):
     greatest = np.finfo(np.float64).max
     voxels = np.array([greatest, greatest, np.inf, 1, np.nan, np.nan, -0.0, -np.inf]).reshape(1, 1, 8)
-    voxels.view(np.uint64)[0, 0, 4] |= 0x123
+    voxels.view(np.uint64)[0, 0, 4] |= np.uint64(0x123)
     packed = Packed(pack(voxels, "--levels", 2, "--codec", "zstd"))
     fine, coarse = packed.levels()
     assert fine.tobytes() == voxels.tobytes()
@@ -153,6 +153,32 @@ def test_the_manifest_comes_first_and_then_each_level_in_order(pack):
     placed = [placement["block"] for (root,) in packed.roots() for placement in root["placements"]]
     assert list(packed.members) == ["manifest.json", *(packed.blocks[block]["data"] for block in placed)]
     assert b"  " not in output.read_bytes()[:10_000]
+
+
+def test_a_large_saf_is_not_copied_to_make_room_for_its_index(pack):
+    voxels = noise((80, 512, 512))
+    packed = Packed(pack(voxels, "--block", "32x16x16", "--levels", 1))
+    order = [int(name.removeprefix("b/")) for name in list(packed.members)[1:]]
+    moved = order.index(0)
+    assert 0 < moved < 50 and order[moved:] + order[:moved] == sorted(order)
+    assert packed.levels()[0].tobytes() == voxels.tobytes()
+
+
+def test_a_manifest_may_outgrow_the_room_left_for_it(tmp_path):
+    voxels = noise((70, 90, 100))
+    asset = Asset.of(voxels, edge=100, encoding="raw")
+    asset.manifest["asset"]["description"] = "long " * 20_000
+    run("pack", asset.write(tmp_path / "old.saf"), "-o", tmp_path / "new")
+    packed = Packed(tmp_path / "new")
+    assert packed.manifest["asset"]["description"] == "long " * 20_000
+    assert packed.levels()[0].tobytes() == voxels.tobytes()
+
+
+def test_options_for_raw_input_never_change_an_asset(pack, tmp_path):
+    asset = pack(noise((2, 2, 2)))
+    assert "is a BVP asset" in run("pack", asset, "--big-endian", "-o", tmp_path / "new", status=2).stderr
+    run("pack", asset, "-", "--dims", "1x1x1", "--type", "int8", "-o", tmp_path / "new", input=b"x")
+    assert [Packed(tmp_path / "new").levels(index)[0].dtype.name for index in (0, 1)] == ["uint8", "int8"]
 
 
 @pytest.mark.parametrize("options", [[], ["--codec", "zstd", "--differential", "--format", "zip"]])
