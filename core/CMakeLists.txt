@@ -5,5 +5,8 @@ target_link_libraries(bvpfs_core
   PUBLIC fmt::fmt Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash
   PRIVATE PkgConfig::codecs)
 
+# Below -O3, GCC leaves its transposes scalar.
+set_source_files_properties(bvp/differences.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
 add_subdirectory(formats)
 add_subdirectory(pack)
