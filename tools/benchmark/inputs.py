@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,23 +102,29 @@ class Inputs:
         )
 
     def packed(self, volume: Volume, *options: str, container: str = "saf") -> Path:
-        name = f"{volume.path.stem}-{self.packer_version(options)}.{container}"
         return self.made(
-            name, lambda path: output_of(*self.pack_command(volume, path, *options, "--format", container))
+            self.asset_name(volume.path.stem, options, container),
+            lambda path: output_of(*self.pack_command(volume, path, *options, "--format", container)),
         )
 
-    def packer_version(self, options: tuple[str, ...]) -> str:
-        """Changes with the options and with what they make of a sample, but not with each build."""
+    def asset_name(self, stem: str, options: tuple[str, ...], suffix: str) -> str:
+        """Changes with the options and with what they make of a sample, but not with each build of bvpfs.
+
+        What an earlier packer made with these options is removed.
+        """
         size = (256, 128, 64)
         sample = self.volume(
             "sample", size, "uint8", lambda path: mosaic.write_mosaic(path, self.sources, size, "uint8")
         )
-        output = self.folder / f"sample-{os.getpid()}.saf"
-        try:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            output = Path(folder, "sample.saf")
             output_of(*self.pack_command(sample, output, *options))
-            return digest(output.read_bytes() + repr((options, self.settings.pack_options)).encode())
-        finally:
-            output.unlink(missing_ok=True)
+            version = digest(output.read_bytes())
+        stem += "-" + digest(repr((options, self.settings.pack_options)).encode())
+        name = f"{stem}-{version}.{suffix}"
+        for earlier in set(self.folder.glob(f"{stem}-*.{suffix}")) - {self.folder / name}:
+            shutil.rmtree(earlier)
+        return name
 
     def squashed(self, source: Path, codec: str = "lz4") -> Path:
         return self.made(

@@ -104,7 +104,7 @@ def small_files(inputs: Inputs) -> list[Row]:
             )
 
     raw = inputs.made(f"small{len(names)}", write_raw)
-    assets = inputs.made(f"small{len(names)}-{inputs.packer_version(())}", write_assets)
+    assets = inputs.made(inputs.asset_name(raw.name, (), "assets"), write_assets)
     image = inputs.squashed(raw)
     expected = b"".join((raw / f"{name}.raw").read_bytes() for name in names)
 

@@ -45,10 +45,9 @@ def over_link(inputs: Inputs, link: Link, size: mosaic.Size) -> None:
 
     def share_of_link(subject: Subject) -> str:
         scan = comparison.sample(subject, SCAN)
-        if not scan:
+        if not scan or not subject.is_bvpfs:  # the peers do not count what they fetch
             return ABSENT
-        moved = scan.bytes_fetched if subject.is_bvpfs else subject.backing().stat().st_size
-        return f"{moved * 8 / scan.seconds / (link.megabits * 1e6):.0%}"
+        return f"{scan.bytes_fetched * 8 / scan.seconds / (link.megabits * 1e6):.0%}"
 
     print_table(
         f"HTTP at {link.round_trip_ms} ms and {link.megabits} Mbit/s, {volume.dimensions}: ms, and "
