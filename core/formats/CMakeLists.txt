@@ -1,4 +1,12 @@
+find_package(BZip2 REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(imaging REQUIRED IMPORTED_TARGET hdf5 libtiff-4>=4.5)
+find_library(TEEM_LIBRARY teem REQUIRED)
+find_library(NIFTI_LIBRARY nifti2 REQUIRED)
+find_path(NIFTI_INCLUDE_DIR nifti2_io.h PATH_SUFFIXES nifti REQUIRED)
 
 bvpfs_library(bvpfs_formats)
-target_link_libraries(bvpfs_formats PUBLIC bvpfs_core PRIVATE ZLIB::ZLIB)
+target_include_directories(bvpfs_formats SYSTEM PRIVATE ${NIFTI_INCLUDE_DIR})
+target_link_libraries(bvpfs_formats
+  PUBLIC bvpfs_core
+  PRIVATE BZip2::BZip2 ZLIB::ZLIB PkgConfig::imaging ${TEEM_LIBRARY} ${NIFTI_LIBRARY})

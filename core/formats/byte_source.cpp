@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <optional>
@@ -14,10 +13,6 @@ namespace bvpfs {
 namespace {
 
 constexpr size_t kBufferBytes = 64 * kKiB;
-
-[[noreturn]] void fail_truncated() {
-  fail(Cause::invalid, "the data ends early; the file is truncated, or its size or type is stated wrongly");
-}
 
 class FileSource final : public ByteSource {
  public:
@@ -46,61 +41,38 @@ class FileSource final : public ByteSource {
   std::optional<uint64_t> left_;
 };
 
-class InflateSource final : public ByteSource {
+class GeneratedSource final : public ByteSource {
  public:
-  explicit InflateSource(Source compressed) : compressed_(std::move(compressed)) {
-    constexpr int kGzipOrZlib = 32;
-    if (inflateInit2(&stream_, MAX_WBITS + kGzipOrZlib) != Z_OK) throw std::bad_alloc();
-  }
-  ~InflateSource() override { inflateEnd(&stream_); }
+  GeneratedSource(uint64_t bytes, std::function<void(std::vector<uint8_t>&)> next,
+                  std::shared_ptr<ByteSource> origin)
+      : left_(bytes), next_(std::move(next)), origin_(std::move(origin)) {}
 
   size_t read(MutableBytes out) override {
-    size_t done = 0;
-    while (done < out.size() && (!at_member_end_ || next_member())) {
-      if (!refill()) fail_truncated();
-      stream_.next_out = out.data() + done;
-      stream_.avail_out = std::min<size_t>(out.size() - done, kGiB);
-      const int status = inflate(&stream_, Z_NO_FLUSH);
-      if (status != Z_OK && status != Z_STREAM_END) {
-        fail(Cause::invalid, "the compressed data is damaged ({})",
-             stream_.msg ? stream_.msg : zError(status));
+    const size_t count = std::min<uint64_t>(out.size(), left_);
+    for (out = out.first(count); !out.empty();) {
+      if (unread_.empty()) {
+        next_(piece_);
+        unread_ = piece_;
       }
-      at_member_end_ = status == Z_STREAM_END;
-      done = stream_.next_out - out.data();
+      const size_t taken = std::min(out.size(), unread_.size());
+      std::copy_n(unread_.begin(), taken, out.begin());
+      out = out.subspan(taken);
+      unread_ = unread_.subspan(taken);
     }
-    return done;
+    left_ -= count;
+    return count;
   }
-
-  uint64_t most_left() const override {
-    constexpr uint64_t kBestRatio = 1032;  // of Deflate
-    return (std::min(compressed_->most_left(), UINT64_MAX / 2048) + kBufferBytes) * kBestRatio;
-  }
-
+  uint64_t most_left() const override { return left_; }
   void finish() override {
-    while (!at_member_end_) read_text(kBufferBytes);
+    if (origin_) origin_->finish();
   }
 
  private:
-  bool refill() {
-    if (stream_.avail_in == 0) {
-      stream_.next_in = buffer_.data();
-      stream_.avail_in = compressed_->read(buffer_);
-    }
-    return stream_.avail_in > 0;
-  }
-
-  // As gzip does, ignores what follows a member unless it is another.
-  bool next_member() {
-    if (!refill() || *stream_.next_in != 0x1f) return false;
-    inflateReset(&stream_);
-    at_member_end_ = false;
-    return true;
-  }
-
-  Source compressed_;
-  std::vector<uint8_t> buffer_ = std::vector<uint8_t>(kBufferBytes);
-  z_stream stream_{};
-  bool at_member_end_ = false;
+  uint64_t left_;
+  const std::function<void(std::vector<uint8_t>&)> next_;
+  const std::shared_ptr<ByteSource> origin_;
+  std::vector<uint8_t> piece_;
+  Bytes unread_;
 };
 
 class JoinedSource final : public ByteSource {
@@ -132,6 +104,10 @@ class JoinedSource final : public ByteSource {
 
 }  // namespace
 
+void fail_truncated() {
+  fail(Cause::invalid, "the data ends early; the file is truncated, or its size or type is stated wrongly");
+}
+
 void ByteSource::read_exactly(MutableBytes out) {
   if (read(out) < out.size()) fail_truncated();
 }
@@ -158,16 +134,9 @@ Source file_source(const std::string& path, uint64_t offset) {
   return file_source(File::open(path, O_RDONLY), offset);
 }
 
-bool is_gzip(std::string_view start) {
-  return start.starts_with("\x1f\x8b\x08");
-}
-
-Source inflated(Source compressed) {
-  return std::make_unique<InflateSource>(std::move(compressed));
-}
-
-Source unpacked_source(const std::string& path) {
-  return is_gzip(file_source(path)->read_text(3)) ? inflated(file_source(path)) : file_source(path);
+Source generated(uint64_t bytes, std::function<void(std::vector<uint8_t>&)> next,
+                 std::shared_ptr<ByteSource> origin) {
+  return std::make_unique<GeneratedSource>(bytes, std::move(next), std::move(origin));
 }
 
 Source joined(uint64_t count, uint64_t bytes_each, std::function<Source(uint64_t)> open) {

@@ -3,10 +3,13 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "core/file.h"
 
 namespace bvpfs {
+
+[[noreturn]] void fail_truncated();
 
 class ByteSource {
  public:
@@ -30,11 +33,10 @@ using Source = std::unique_ptr<ByteSource>;
 Source file_source(File file, uint64_t offset = 0);
 Source file_source(const std::string& path, uint64_t offset = 0);
 
-bool is_gzip(std::string_view start);
-// Decodes a zlib stream, or any number of gzip members.
-Source inflated(Source compressed);
-// The contents of a regular file, decoded if it is gzip.
-Source unpacked_source(const std::string& path);
+// `bytes` bytes, made a piece at a time. next(piece) replaces the piece with at least one more byte, or
+// throws. If the pieces are made from another source, passing it as `origin` keeps its checksum checked.
+Source generated(uint64_t bytes, std::function<void(std::vector<uint8_t>&)> next,
+                 std::shared_ptr<ByteSource> origin = nullptr);
 
 // The first `bytes_each` bytes of open(0), open(1), ... open(count - 1), with one open at a time.
 Source joined(uint64_t count, uint64_t bytes_each, std::function<Source(uint64_t)> open);

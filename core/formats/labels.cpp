@@ -1,5 +1,6 @@
 // Label tables. There is no standard: docs/import.md lists the layouts that atlases use.
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <cmath>
 #include <map>
@@ -23,11 +24,27 @@ struct Row {
 
 // What a heading says that each column holds.
 struct Columns {
+  size_t count;
   size_t value;
   size_t name;
   std::optional<size_t> colour;  // "#rrggbb"
   std::optional<std::array<size_t, 3>> channels;
 };
+
+struct Table {
+  char separator = 0;
+  std::optional<Columns> columns;
+  std::vector<Row> rows;
+};
+
+bool is_utf8(std::string text) {
+  const std::unique_ptr<void, decltype(&iconv_close)> converter(iconv_open("UTF-8", "UTF-8"), iconv_close);
+  char* from = text.data();
+  char* to = text.data();
+  size_t left = text.size();
+  size_t room = text.size();
+  return iconv(converter.get(), &from, &left, &to, &room) == 0;
+}
 
 // Cuts at `separator` outside double quotes. A space stands for any run of blanks.
 Cells cells_of(std::string_view line, char separator) {
@@ -69,7 +86,7 @@ std::optional<Columns> heading_of(std::string_view line, char separator) {
   const auto value = column(cells, "value,labelvalue,labelid,id,roiid,index,labelindex,number,no,label");
   const auto name = column(cells, "name,labelname,roiname,label,region,structure,description");
   if (!value || !name || value == name) return std::nullopt;
-  Columns columns{*value, *name, column(cells, "colour,color,hex")};
+  Columns columns{cells.size(), *value, *name, column(cells, "colour,color,hex")};
   const auto red = column(cells, "r,red,colorr");
   const auto green = column(cells, "g,green,colorg");
   const auto blue = column(cells, "b,blue,colorb");
@@ -152,6 +169,14 @@ Label label_without_heading(const Cells& cells) {
   return label;
 }
 
+// Makes one cell of those from `first` up to `last`.
+void join_words(Cells& cells, size_t first, size_t last) {
+  if (last <= first) return;
+  cells[first] = fmt::format("{}", fmt::join(cells.data() + first, cells.data() + last, " "));
+  cells.erase(cells.begin() + static_cast<ptrdiff_t>(first) + 1,
+              cells.begin() + static_cast<ptrdiff_t>(last));
+}
+
 // Where blanks separate, a name may be several words. Numbers after it are columns of their own if every row
 // has them and the names stay distinct without them: "1 Precentral_L 2001", but "1 Area 4" and "2 Area 6".
 void join_names(std::vector<Row>& rows) {
@@ -161,26 +186,64 @@ void join_names(std::vector<Row>& rows) {
     const auto comment =
         std::find_if(cells.begin() + 1, cells.end(), [](const auto& cell) { return cell == "#"; });
     cells.erase(comment, cells.end());
-    const auto last_word =
-        std::find_if_not(cells.rbegin(), cells.rend() - std::min<size_t>(2, cells.size()),
-                         [](const auto& cell) { return is_number(cell) || hex_colour(cell); });
+    const auto last_word = std::find_if_not(
+        cells.rbegin(), cells.rend() - std::min<size_t>(2, cells.size()),
+        [](const auto& cell) { return is_number(cell) || (cell.starts_with('#') && hex_colour(cell)); });
     columns = std::min<size_t>(columns, last_word - cells.rbegin());
   }
   const auto joined = [&](Cells cells) {
-    const auto last = cells.end() - static_cast<ptrdiff_t>(columns);
-    auto first = std::find_if_not(cells.begin() + 1, last, is_number);
-    if (first == last || first - cells.begin() < 4) first = cells.begin() + 1;  // no colour comes before it
-    if (first == last) return cells;
-    *first = fmt::format("{}", fmt::join(first, last, " "));
-    cells.erase(first + 1, last);
+    const size_t word = std::find_if_not(cells.begin() + 1, cells.end(), is_number) - cells.begin();
+    const bool follows_colour = word >= 4 && word < cells.size();
+    join_words(cells, follows_colour ? word : 1, cells.size() - columns);
     return cells;
   };
   if (columns == 1 || columns == 2) {
     std::set<std::string> names;
     for (const Row& row : rows) names.insert(joined(row.cells)[1]);
-    if (names.size() * 2 <= rows.size() && !rows[0].cells.back().starts_with('#')) columns = 0;
+    if (names.size() * 10 < rows.size() * 9 && !rows[0].cells.back().starts_with('#')) columns = 0;
   }
   for (Row& row : rows) row.cells = joined(row.cells);
+}
+
+// Finds the separator, the heading if there is one, and the lines that are rows. What comes before is a
+// title.
+Table table_of(const std::vector<std::string_view>& lines) {
+  Table table;
+  for (size_t index = 0; index < lines.size(); ++index) {
+    const std::string_view line = lines[index];
+    if (line.starts_with('#') || line.find_first_not_of(",;|\t\" ") == std::string_view::npos) continue;
+    if (!table.separator) table.separator = separator_after_value(line).value_or(0);
+    if (table.separator) table.rows.push_back({index + 1});
+    // A heading may follow one line that looked like a row, since a title can start with a number.
+    if (table.rows.size() > 2 || separator_after_value(line)) continue;
+    for (const char separator : {'\t', ',', ';', '|', ' '}) {
+      if (const std::optional<Columns> columns = heading_of(line, separator); columns && !table.columns) {
+        table = {separator, columns};
+      }
+    }
+  }
+  return table;
+}
+
+void cut_rows(const std::vector<std::string_view>& lines, Table& table) {
+  // Tables that are lined up by eye mix tabs and spaces.
+  const auto lined_up = [&](const Row& row) {
+    const std::string_view line = lines[row.line - 1];
+    const Cells last = cells_of(split(line, "\t").back(), ' ');
+    return separator_after_value(line) != '\t' ||
+           (last.size() >= 3 && std::all_of(last.end() - 3, last.end(), is_number));
+  };
+  if (!table.columns && table.separator == '\t' &&
+      std::any_of(table.rows.begin(), table.rows.end(), lined_up)) {
+    table.separator = ' ';
+  }
+  for (Row& row : table.rows) {
+    Cells& cells = row.cells = cells_of(lines[row.line - 1], table.separator);
+    if (table.separator == ' ' && table.columns && cells.size() > table.columns->count) {
+      join_words(cells, table.columns->name, table.columns->name + 1 + cells.size() - table.columns->count);
+    }
+  }
+  if (table.separator == ' ' && !table.columns) join_names(table.rows);
 }
 
 }  // namespace
@@ -198,43 +261,25 @@ std::vector<Label> parse_labels(std::string_view text) {
   const std::vector<std::string_view> lines = lines_of(text);
   if (lines[0].starts_with('<'))
     fail(Cause::invalid, "this is XML; give a table with a value and a name in each row");
-  std::optional<Columns> columns;
-  std::optional<char> separator;
-  std::vector<Row> rows;
-  for (size_t index = 0; index < lines.size(); ++index) {
-    const std::string_view line = lines[index];
-    if (line.starts_with('#') || line.find_first_not_of(",;|\t\" ") == std::string_view::npos) continue;
-    // Whatever comes before a heading or a row is a title.
-    if (!separator) separator = separator_after_value(line);
-    if (!columns && rows.size() <= 1) {
-      for (const char candidate : {'\t', ',', ';', '|'}) {
-        if (!columns && (columns = heading_of(line, candidate))) separator = candidate;
-      }
-      if (columns) {
-        rows.clear();
-        continue;
-      }
-    }
-    if (separator) rows.push_back({index + 1});
-  }
-  if (rows.empty())
+  Table table = table_of(lines);
+  if (table.rows.empty())
     fail(Cause::invalid, "found no labels; each row needs a value and a name, as in '1 Cortex'");
-
-  // Tables that are lined up by eye mix tabs and spaces.
-  const auto lacks_tab = [&](const Row& row) { return separator_after_value(lines[row.line - 1]) != '\t'; };
-  if (!columns && separator == '\t' && std::any_of(rows.begin(), rows.end(), lacks_tab)) separator = ' ';
-  for (Row& row : rows) row.cells = cells_of(lines[row.line - 1], *separator);
-  if (separator == ' ') join_names(rows);
+  cut_rows(lines, table);
 
   std::map<int64_t, Label> by_value;
-  for (const Row& row : rows) {
+  for (const Row& row : table.rows) {
     at_place(fmt::format("line {}", row.line), [&] {
       const Label label =
-          columns ? label_under_heading(row.cells, *columns) : label_without_heading(row.cells);
+          table.columns ? label_under_heading(row.cells, *table.columns) : label_without_heading(row.cells);
+      if (!is_utf8(label.name)) fail(Cause::invalid, "the name is not UTF-8; save the table as UTF-8 text");
       const Label& first = by_value.emplace(label.value, label).first->second;
       if (first != label) fail(Cause::invalid, "the value {} is already '{}'", label.value, first.name);
     });
   }
+  return sorted_labels(std::move(by_value));
+}
+
+std::vector<Label> sorted_labels(std::map<int64_t, Label> by_value) {
   std::vector<Label> labels;
   for (auto& entry : by_value) labels.push_back(std::move(entry.second));
   return labels;

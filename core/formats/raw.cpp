@@ -1,5 +1,6 @@
 // Voxels with no header, described by options or by a name such as lobster_301x324x56_5x5x7_uint8.raw.
 #include "core/error.h"
+#include "core/formats/encodings.h"
 #include "core/formats/importers.h"
 #include "core/text.h"
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/formats/world.h"
 #include "core/text.h"
 
 namespace bvpfs {
@@ -131,11 +132,7 @@ void check_geometry(const Geometry& geometry) {
     }
     if (!std::isfinite(geometry.origin[axis])) fail(Cause::invalid, "the origin is not a finite position");
   }
-  const auto& [a, b, c] = geometry.direction;
-  const double determinant = a[0] * (b[1] * c[2] - b[2] * c[1]) - a[1] * (b[0] * c[2] - b[2] * c[0]) +
-                             a[2] * (b[0] * c[1] - b[1] * c[0]);
-  if (!(std::abs(determinant) > 1e-9))
-    fail(Cause::invalid, "the directions of the axes do not span a volume");
+  if (!spans_volume(geometry)) fail(Cause::invalid, "the directions of the axes do not span a volume");
 }
 
 }  // namespace
@@ -152,11 +149,28 @@ uint64_t checked_bytes(const VolumeInfo& info) {
   return bytes;
 }
 
-Format checked_format(Scalar scalar, uint64_t components) {
-  if (components == 0 || components > UINT16_MAX) {
-    fail(Cause::invalid, "a voxel has {} components; 1 to {} are supported", components, UINT16_MAX);
+void set_axes(StoredVolume& volume, Scalar scalar, const std::vector<StoredAxis>& axes) {
+  AxisNumbers sizes{1, 1, 1, 1, 1};
+  std::vector<Axis> order;
+  const auto add = [&](Axis axis) {
+    const bool is_new = std::find(order.begin(), order.end(), axis) == order.end();
+    if (is_new) order.push_back(axis);
+    return is_new;
+  };
+  for (const StoredAxis& stored : axes) {
+    if (stored.size == 1) continue;
+    if (!add(stored.axis)) fail(Cause::invalid, "it has more axes than space, time and one of components");
+    sizes[static_cast<size_t>(stored.axis)] = stored.size;
   }
-  return Format::mono({scalar, static_cast<uint32_t>(components)});
+  for (const Axis axis : kRawOrder) add(axis);
+  std::copy(order.begin(), order.end(), volume.order.begin());
+
+  if (sizes[0] > UINT16_MAX)
+    fail(Cause::invalid, "a voxel has {} components, over the limit of {}", sizes[0], UINT16_MAX);
+  volume.info.format = Format::mono({scalar, static_cast<uint32_t>(sizes[0])});
+  volume.info.dimensions = {sizes[1], sizes[2], sizes[3]};
+  volume.info.frames = sizes[4];
+  checked_bytes(volume.info);
 }
 
 std::unique_ptr<VolumeInput> as_input(StoredVolume volume, const std::string& place) {

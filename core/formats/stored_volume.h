@@ -11,6 +11,10 @@ enum class Axis : uint8_t { component, x, y, z, time };
 using AxisOrder = std::array<Axis, 5>;  // fastest first
 constexpr AxisOrder kRawOrder{Axis::component, Axis::x, Axis::y, Axis::z, Axis::time};
 
+constexpr Axis space_axis(size_t index) {
+  return kRawOrder[1 + index];
+}
+
 struct StoredVolume {
   VolumeInfo info;
   Source data;  // at the first voxel
@@ -21,8 +25,13 @@ struct StoredVolume {
 
 // info.bytes(). Throws if an axis is empty or the size is past the limit.
 uint64_t checked_bytes(const VolumeInfo& info);
-// Throws unless `components` is a number of components that a voxel may have.
-Format checked_format(Scalar scalar, uint64_t components);
+
+struct StoredAxis {
+  Axis axis;
+  uint64_t size;
+};
+// Sets the type, the size and the order from the axes of a file, fastest first. Those left out have length 1.
+void set_axes(StoredVolume& volume, Scalar scalar, const std::vector<StoredAxis>& axes);
 
 // Checks `volume`, and delivers it in the order of volume.raw. Errors in reading will name `place`.
 std::unique_ptr<VolumeInput> as_input(StoredVolume volume, const std::string& place);

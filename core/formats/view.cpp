@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "core/formats/view_parts.h"
+#include "core/formats/world.h"
 
 namespace bvpfs {
 namespace {
@@ -19,6 +22,11 @@ std::span<const ViewFormat> view_formats() {
       {"volume.json", false, nothing, volume_json, measured<volume_json>},
       kNrrdView,
       kMetaImageView,
+      kNiftiView,
+      kMincView,
+      kMrcView,
+      kNumpyView,
+      kTiffView,
   };
   return formats;
 }
@@ -37,6 +45,16 @@ std::string typed_obstacle(const VolumeInfo& info, uint64_t most) {
   const Vec3& size = info.dimensions;
   if (std::max({size[0], size[1], size[2], info.frames}) <= most) return "";
   return fmt::format("the format has no room for an axis longer than {}", most);
+}
+
+std::string float_obstacle(const Geometry& geometry) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const double spacing = geometry.spacing[axis];
+    if (!(spacing > 1e-18 && spacing < 1e18 && std::abs(geometry.origin[axis]) < 1e18)) {
+      return "the spacing or the origin is out of the range of the format's 32-bit numbers";
+    }
+  }
+  return spans_volume(geometry) ? "" : "the directions of the axes do not span a volume";
 }
 
 std::string numbers_text(std::span<const double> numbers, std::string_view separator) {

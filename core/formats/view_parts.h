@@ -7,6 +7,11 @@ namespace bvpfs {
 
 extern const ViewFormat kNrrdView;
 extern const ViewFormat kMetaImageView;
+extern const ViewFormat kNiftiView;
+extern const ViewFormat kMincView;
+extern const ViewFormat kMrcView;
+extern const ViewFormat kNumpyView;
+extern const ViewFormat kTiffView;
 
 // Prefixes are whole pages, so that a mapped file has its voxels aligned.
 constexpr uint64_t kPageBytes = 4096;
@@ -21,6 +26,9 @@ uint64_t measured(const VolumeInfo& info) {
 std::string untyped_obstacle(const VolumeInfo& info);
 // The same, and for a format that counts the voxels of an axis, and the frames, up to `most`.
 std::string typed_obstacle(const VolumeInfo& info, uint64_t most);
+
+// The obstacle for a format that holds lengths, given in its own unit, as float32.
+std::string float_obstacle(const Geometry& geometry);
 
 // The shortest text that reads back as the same numbers, in no locale and with no "-0".
 std::string numbers_text(std::span<const double> numbers, std::string_view separator);

@@ -1,0 +1,18 @@
+// A label table is refused, or survives being written as labels.tsv and read again.
+#include "core/formats/labels.h"
+
+#include <cstdlib>
+
+#include "core/error.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace bvpfs;
+  std::vector<Label> labels;
+  try {
+    labels = parse_labels(text_of({data, size}));
+  } catch (const Error&) {
+    return 0;
+  }
+  if (parse_labels(labels_tsv(labels)).size() != labels.size()) std::abort();
+  return 0;
+}
