@@ -13,7 +13,7 @@ constexpr size_t kLz4ShortestMatch = 4;
 constexpr size_t kWideCopy = 32;
 constexpr size_t kPieceBytes = 16 * kMiB;  // liblz4 counts in int, so larger blocks go in pieces
 constexpr int kQuickestHcLevel = 1;
-constexpr int kFastAcceleration = 6;
+constexpr int kFastAcceleration = 20;
 constexpr size_t kSampleBytes = 4 * kKiB;
 
 // `out` has room for LZ4_compressBound(). The streaming interface hashes five bytes where the plain one hashes
@@ -29,7 +29,7 @@ int compress_greedily(Bytes data, int acceleration, std::vector<char>& out) {
 bool rewards_search(Bytes piece, std::vector<char>& scratch) {
   if (piece.size() < 2 * kSampleBytes) return true;
   const size_t size = compress_greedily(piece.subspan(piece.size() / 2, kSampleBytes), 1, scratch);
-  return size < kSampleBytes * 7 / 10;
+  return size < kSampleBytes * 6 / 10;
 }
 
 // The result is readable for kWideCopy bytes past its end, and lasts until this thread's next call.
