@@ -80,12 +80,8 @@ ChunkPtr ChunkCache::add(const Key& key, const Piece& piece, ChunkPolicy& policy
   const bool is_reread =
       past && past->fate == History::Fate::recycled && bytes_loaded_ - past->loaded_at < kRereadDistance;
   chunk->recycles = !piece.spec.block().reused && !is_reread;
-  Evidence evidence = Evidence::none;
-  if (past && past->fate == History::Fate::evicted_unfinished) {
-    evidence = Evidence::thrashing;
-  } else if (has_recent_neighbours(piece)) {
-    evidence = Evidence::roomy;
-  }
+  const bool is_thrashing = past && past->fate == History::Fate::evicted_unfinished;
+  const Evidence evidence = is_thrashing ? Evidence::thrashing : evidence_of_neighbours(piece);
   policy.observe_load(piece.spec, piece.cell, evidence, memory_.limit());
 
   history_[key.hash() % kHistoryEntries] = {static_cast<uint32_t>(key.hash() >> 32) | 1, {}, bytes_loaded_};
@@ -99,7 +95,7 @@ ChunkCache::History* ChunkCache::history_of(const Key& key) {
 }
 
 // What was loaded between a chunk and the next one of its leaf is the working set at this edge.
-bool ChunkCache::has_recent_neighbours(const Piece& piece) {
+Evidence ChunkCache::evidence_of_neighbours(const Piece& piece) {
   const Block& leaf = piece.spec.block();
   const Box whole{{}, leaf.size};
   std::optional<uint64_t> oldest;
@@ -114,8 +110,10 @@ bool ChunkCache::has_recent_neighbours(const Piece& piece) {
       }
     }
   }
-  return oldest && 2 * static_cast<double>(bytes_loaded_ - *oldest) <=
-                       ChunkPolicy::kLayerShare * static_cast<double>(memory_.limit());
+  if (!oldest) return Evidence::none;
+  const auto doubled = static_cast<double>(2 * (bytes_loaded_ - *oldest));
+  return doubled <= ChunkPolicy::kLayerShare * static_cast<double>(memory_.limit()) ? Evidence::roomy
+                                                                                    : Evidence::tight;
 }
 
 void ChunkCache::finish(const ChunkPtr& chunk, const std::exception_ptr& error) {

@@ -69,7 +69,7 @@ class ChunkCache {
 
   ChunkPtr add(const Key& key, const Piece& piece, ChunkPolicy& policy);
   History* history_of(const Key& key);
-  bool has_recent_neighbours(const Piece& piece);
+  Evidence evidence_of_neighbours(const Piece& piece);
   void touch(Chunk& chunk, uint64_t bytes_read, std::vector<ChunkPtr>& evicted);
   ChunkPtr evict(Chunk& chunk);
   ChunkPtr remove(const Chunk& chunk);

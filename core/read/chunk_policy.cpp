@@ -47,7 +47,7 @@ void ChunkPolicy::declare(const Sweep& sweep, uint64_t budget) {
     if (layer_bytes(volume_, sweep, fits + step) <= kLayerShare * static_cast<double>(budget)) fits += step;
   }
   edge_ = fits;
-  loads_ = thrashing_ = roomy_ = 0;
+  loads_ = thrashing_ = tight_ = roomy_ = 0;
 }
 
 Vec3 ChunkPolicy::cell(const Block& leaf, Access access, bool in_rows, uint64_t edge) const {
@@ -76,6 +76,7 @@ void ChunkPolicy::observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidenc
 
   bytes_until_doubling_ -= std::min(bytes_until_doubling_, chunk.bytes());
   thrashing_ += evidence == Evidence::thrashing;
+  tight_ += evidence == Evidence::tight;
   roomy_ += evidence == Evidence::roomy;
   if (++loads_ < kLoadsPerDecision) return;
 
@@ -86,11 +87,11 @@ void ChunkPolicy::observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidenc
     if (std::exchange(has_just_doubled_, false)) {
       bytes_until_doubling_ = budget << std::min(++failed_doublings_ + 2, 12U);
     }
-  } else if (4 * roomy_ >= 3 * loads_ && thrashing_ == 0 && bytes_until_doubling_ == 0) {
+  } else if (4 * roomy_ >= loads_ && roomy_ >= 4 * tight_ && thrashing_ == 0 && bytes_until_doubling_ == 0) {
     edge_ = std::max(edge(), 2 * cell[2]);
     has_just_doubled_ = true;
   }
-  loads_ = thrashing_ = roomy_ = 0;
+  loads_ = thrashing_ = tight_ = roomy_ = 0;
 }
 
 }  // namespace bvpfs

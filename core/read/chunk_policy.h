@@ -16,6 +16,7 @@ namespace bvpfs {
 enum class Evidence {
   none,
   thrashing,  // the chunk was evicted before it was fully read, and is wanted again
+  tight,      // its neighbour was loaded before, but too long ago for `roomy`
   roomy,      // its neighbour was loaded so recently that chunks of twice the edge would have fitted
 };
 
@@ -44,6 +45,7 @@ class ChunkPolicy {
 
   unsigned loads_ = 0;
   unsigned thrashing_ = 0;
+  unsigned tight_ = 0;
   unsigned roomy_ = 0;
   bool has_just_doubled_ = false;
   unsigned failed_doublings_ = 0;

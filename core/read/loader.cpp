@@ -40,7 +40,8 @@ std::exception_ptr with_place(const ChunkSpec& chunk, const std::exception_ptr& 
 
 class Loader::Batch {
  public:
-  std::vector<ChunkPtr> chunks;  // each slot is emptied by the thread that draws its number
+  // Weak, because another batch may load a chunk first, and its memory must be free to go after that.
+  std::vector<std::weak_ptr<Chunk>> chunks;
   std::atomic<size_t> next = 0;
 };
 
@@ -80,7 +81,11 @@ void Loader::prefetch(std::vector<ChunkPtr> chunks) {
   uint64_t bytes = 0;
   for (ChunkPtr& chunk : chunks) {
     bytes += chunk->spec.bytes();
-    (is_slow(chunk->spec) ? slow : batch->chunks).push_back(std::move(chunk));
+    if (is_slow(chunk->spec)) {
+      slow.push_back(std::move(chunk));
+    } else {
+      batch->chunks.push_back(chunk);
+    }
   }
   start_slow(slow, Urgency::prefetch);
   if (batch->chunks.empty()) return;
@@ -127,8 +132,8 @@ void Loader::help(Batch& batch) {
 bool Loader::load_next(Batch& batch) {
   const size_t index = batch.next++;
   if (index >= batch.chunks.size()) return false;
-  const ChunkPtr chunk = std::move(batch.chunks[index]);
-  if (!chunk->is_claimed.exchange(true)) load_local(chunk);
+  const ChunkPtr chunk = batch.chunks[index].lock();
+  if (chunk && !chunk->is_claimed.exchange(true)) load_local(chunk);
   return true;
 }
 

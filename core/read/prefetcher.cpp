@@ -9,13 +9,17 @@ constexpr uint64_t kPage = 4 * kKiB;
 constexpr uint64_t kGrowth = 8;  // how far to look ahead, for each byte or run seen
 constexpr unsigned kMostStepsAtOnce = 64;
 constexpr uint64_t kFewestSequentialBytes = 96 * kKiB;
-constexpr uint64_t kFewestRuns = 3;  // before the current one; random reads make three in line now and then
+constexpr uint64_t kFewestRuns = 4;  // before the current one; random reads make a few in line now and then
 constexpr uint64_t kActiveWithinReads = 128;
 
 // How far from its expected place a read may land. Large reads are the kernel's readahead, which sends a few
 // at once, in any order; small ones are rounded to pages.
 uint64_t slack_for(uint64_t size) {
   return size >= 32 * kKiB ? 2 * size : kPage;
+}
+
+uint64_t slice_bytes(const Volume& volume) {
+  return Pitch::dense(volume.size(), volume.element_bytes()).slice;
 }
 
 bool continues_stride(double last, double stride, ByteRange read) {
@@ -30,8 +34,9 @@ void Lookahead::advance(uint64_t reached, uint64_t goal, const Allowance& allowa
   for (; !unread_.empty() && unread_.front().end <= reached; unread_.pop_front())
     unread_bytes_ -= unread_.front().chunk_bytes;
   frontier_ = std::max(frontier_, reached);
-  for (unsigned steps = 0; steps < kMostStepsAtOnce && frontier_ < goal && unread_bytes_ < allowance.bytes;
-       ++steps) {
+  for (unsigned steps = 0; steps < kMostStepsAtOnce && frontier_ < goal; ++steps) {
+    // The next step that costs anything will probably cost what the last one did.
+    if (!unread_.empty() && unread_bytes_ + unread_.back().chunk_bytes > allowance.bytes) return;
     const uint64_t size = std::min(allowance.step_bytes, goal - frontier_);
     const uint64_t chunk_bytes = start(frontier_, size);
     frontier_ += size;
@@ -40,10 +45,14 @@ void Lookahead::advance(uint64_t reached, uint64_t goal, const Allowance& allowa
   }
 }
 
-// The mean, since each start is rounded to a page.
+// Each start is rounded to a page, so this is the mean, or the whole number of slices that it could be.
 double Prefetcher::Stream::stride() const {
-  return runs == 0 ? 0
-                   : (static_cast<double>(low) - static_cast<double>(first_low)) / static_cast<double>(runs);
+  if (runs == 0) return 0;
+  const auto count = static_cast<double>(runs);
+  const double mean = (static_cast<double>(low) - static_cast<double>(first_low)) / count;
+  const auto slice = static_cast<double>(slice_bytes(*volume));
+  const double in_slices = std::round(mean / slice) * slice;
+  return in_slices != 0 && std::abs(in_slices - mean) * count < kPage ? in_slices : mean;
 }
 
 bool Prefetcher::Stream::is_strided() const {
@@ -70,8 +79,8 @@ void Prefetcher::observe(const Volume& volume, ByteRange read, const AllowanceFo
 
   // A run shorter than a couple of slices may well be one slice, or the first rows of a region.
   const uint64_t seen = stream.high - stream.low;
-  const uint64_t slice = volume.size()[0] * volume.size()[1] * volume.element_bytes();
-  const uint64_t distance = seen < 2 * slice ? seen / 2 : kGrowth * std::min(seen, kGiB);
+
+  const uint64_t distance = seen < 2 * slice_bytes(volume) ? seen / 2 : kGrowth * std::min(seen, kGiB);
   stream.within_run.advance(stream.high, std::min(stream.high + distance, volume.info().bytes()), allowance,
                             start);
 }

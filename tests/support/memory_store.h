@@ -1,0 +1,79 @@
+// A Store that tests can fill, count, hold back and make fail.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "core/error.h"
+#include "core/read/workers.h"
+#include "core/store.h"
+
+namespace bvpfs::test {
+
+class MemoryStore final : public Store {
+ public:
+  // Set these before the asset is opened.
+  std::map<std::string, std::string, std::less<>> files;
+  bool is_remote = false;
+
+  std::atomic<bool> is_failing = false;
+  std::atomic<uint64_t> reads = 0;
+  std::atomic<uint64_t> hurried = 0;
+  std::mutex network;  // no fetch is delivered while a test holds it
+
+  std::string name() const override { return "memory"; }
+  MemberId manifest() const override { return 0; }
+  MemberId find(std::string_view url) override {
+    const auto file = files.find(url);
+    if (file == files.end()) fail(Cause::not_found, "{} is missing", url);
+    members_.push_back(&file->second);
+    return members_.size();
+  }
+  void finish_finding() override {}
+  MemberInfo info(MemberId member) const override {
+    return {contents(member).size(), is_remote, true, false};
+  }
+
+  SharedBytes read(const MemberRead& what) override {
+    ++reads;
+    if (is_failing) fail(Cause::io, "the store is down");
+    const Bytes all = contents(what.member);
+    if (what.range ? what.range->offset + what.range->size > all.size() : all.size() > what.most_bytes) {
+      fail(Cause::invalid, "the member has the wrong size");
+    }
+    return {what.range ? all.subspan(what.range->offset, what.range->size) : all};
+  }
+  void read_rows(MemberId member, uint64_t offset, uint64_t row_bytes, uint64_t pitch,
+                 MutableBytes rows) override {
+    for (uint64_t row = 0; row * row_bytes < rows.size(); ++row) {
+      std::memcpy(&rows[row * row_bytes],
+                  read({member, ByteRange{offset + row * pitch, row_bytes}}).bytes.data(), row_bytes);
+    }
+  }
+  void stream(MemberId member, const std::function<void(Bytes)>& sink) override {
+    const Bytes all = read({member, std::nullopt, ~uint64_t{0}}).bytes;
+    for (size_t at = 0; at < all.size(); at += 70'001)
+      sink(all.subspan(at, std::min<size_t>(70'001, all.size() - at)));
+  }
+  void fetch(std::vector<Fetch> batch, Urgency urgency) override {
+    for (Fetch& each : batch) {
+      threads_.post(urgency, [this, one = std::move(each)] {
+        { const std::lock_guard held_back(network); }
+        one.done([this, what = one.what] { return read(what); });
+      });
+    }
+  }
+  void hurry(const std::vector<MemberRead>& overdue) override { hurried += overdue.size(); }
+  void abandon() override {}
+
+ private:
+  Bytes contents(MemberId member) const {
+    return bytes_of(member == 0 ? files.at("manifest.json") : *members_[member - 1]);
+  }
+
+  std::vector<const std::string*> members_;
+  Workers threads_{2};
+};
+
+}  // namespace bvpfs::test
