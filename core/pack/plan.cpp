@@ -66,13 +66,13 @@ uint64_t slab_depth(const LevelPlan& level, uint32_t element_bytes, bool in_pair
 
 }  // namespace
 
-Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes) {
+Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes,
+                         uint64_t most_slab_bytes) {
   // Readers of a mount take whole rows, so length in x costs them nothing, while height and depth do.
   constexpr uint64_t kRowBytesPerEdge = 16;
   constexpr uint64_t kFewBlocks = 16 * 1024;  // keeps the manifest near 3 MB
-  constexpr uint64_t kMostSlabBytes = 256 * kMiB;
   const uint64_t most_bytes = std::clamp(std::bit_ceil(total_bytes / kFewBlocks), 64 * kKiB, 4 * kMiB);
-  const uint64_t most_depth = kMostSlabBytes / Pitch::dense(size, element_bytes).slice;
+  const uint64_t most_depth = most_slab_bytes / Pitch::dense(size, element_bytes).slice;
 
   Vec3 shape{1, 1, 1};
   while (true) {
@@ -102,10 +102,12 @@ std::vector<LevelPlan> plan_levels(const VolumeInfo& info, const PackOptions& op
     const uint64_t edge = *std::max_element(size.begin(), size.end());
     const bool is_last = options.levels ? levels.size() + 1 == *options.levels || edge == 1
                                         : edge <= kThumbnailEdge || !info.format.type;
+    const uint64_t most_slab_bytes = (levels.empty() ? 256 : 64) * kMiB;  // all levels hold theirs at once
     LevelPlan level{size};
     level.block = options.block
                       ? at_most(chosen_block(*options.block, info.format), size)
-                      : default_block_shape(size, element_bytes, product(size) * element_bytes * info.frames);
+                      : default_block_shape(size, element_bytes, product(size) * element_bytes * info.frames,
+                                            most_slab_bytes);
     check_block(level.block, info, options);
     level.slab_depth = slab_depth(level, element_bytes, !is_last);
     levels.push_back(level);

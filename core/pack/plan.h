@@ -40,8 +40,10 @@ inline Vec3 in_voxels(const Vec3& elements, const Format& format) {
   return {elements[0] * each[0], elements[1] * each[1], elements[2] * each[2]};
 }
 
-// For a level of `size` in a modality that has `total_bytes` over all its frames.
-Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes);
+// For a level of `size` that has `total_bytes` over all its frames. A layer of the blocks
+// stays within `most_slab_bytes` if one slice does.
+Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes,
+                         uint64_t most_slab_bytes);
 
 // Full resolution first. Throws if the options do not suit the volume, or it is past a limit.
 std::vector<LevelPlan> plan_levels(const VolumeInfo& info, const PackOptions& options);

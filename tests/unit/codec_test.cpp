@@ -119,7 +119,8 @@ TEST_CASE("default blocks keep the manifest and the slab small") {
        {Vec3{1024, 1024, 1024}, {2200, 2200, 2200}, {8192, 8192, 160}, {8, 8, 1 << 24}, {1 << 30, 1, 1}}) {
     for (const uint32_t element_bytes : {1, 3, 8}) {
       INFO(to_string(size) << " of " << element_bytes);
-      const LevelPlan plan{size, default_block_shape(size, element_bytes, product(size) * element_bytes)};
+      const LevelPlan plan{
+          size, default_block_shape(size, element_bytes, product(size) * element_bytes, 256 * kMiB)};
       CHECK(product(plan.grid()) <= 100'000);
       const uint64_t slab = Pitch::dense(size, element_bytes).slice * plan.block[2];
       CHECK((slab <= 256 * kMiB || plan.block[2] == 1));
