@@ -82,7 +82,7 @@ AssetStore::Parts Backends::Shared::open_local(const std::string& source) {
 
 // Without a final slash, nothing but trying tells a folder from a file.
 AssetStore::Parts Backends::Shared::open_remote(const std::string& source) {
-  const Location location = Location::typed(source);
+  const Location location = at_place(without_secrets(source), [&] { return Location::typed(source); });
   Location manifest = location;
   manifest.path += fmt::format("{}{}", location.path.ends_with('/') ? "" : "/", kManifestName);
   if (location.path.ends_with('/')) return open_remote_file(manifest);

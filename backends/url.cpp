@@ -23,13 +23,19 @@ bool is_url(std::string_view source) {
 }
 
 std::string without_secrets(const std::string& source) {
-  const size_t slashes = source.starts_with("//") ? 0 : source.find("://");
-  if (slashes == source.npos) return source;
-  const size_t host = source.find("//") + 2;
-  std::string result = source.substr(0, source.find_first_of("?#", host));
-  const size_t at = result.rfind('@', result.find('/', host));
-  if (at != result.npos && at >= host) result.erase(host, at + 1 - host);
-  return result;
+  const size_t slashes = source.find("://");
+  if (slashes == source.npos || scheme_of(source) == "s3") return source;  // an S3 key is plain text
+  std::string result = source;
+  const size_t host = slashes + 3;
+  const size_t path = source.find_first_of("/?#", host);
+  size_t at = source.rfind('@', path);
+  // A port that is no number is the start of a password with an unescaped slash or the like.
+  if (const size_t colon = source.find(':', host); at == source.npos && colon < path && source[host] != '[' &&
+                                                   source.find_first_not_of("0123456789", colon + 1) < path) {
+    at = source.find('@', host);
+  }
+  if (at != source.npos && at >= host) result.erase(host, at + 1 - host);
+  return result.substr(0, result.find_first_of("?#", host));
 }
 
 std::string percent_decoded(std::string_view text) {

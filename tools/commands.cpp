@@ -11,6 +11,7 @@ const std::vector<Command>& commands() {
       cat_command(),
       pack_command(),
       verify_command(),
+      warm_command(),
       stats_command(),
       bench_command(),
   };

@@ -1,19 +1,23 @@
 #include "backends/remote/catalog.h"
 
 namespace bvpfs {
-namespace {
 
-std::string record_key(const Resource& resource) {
-  return DiskCache::key_of("record " + resource.location().identity());
+std::string Catalog::identity_of(const Resource& resource) const {
+  const Location& location = resource.location();
+  return location.scheme == "s3" ? s3_endpoint_ + location.identity() : location.identity();
 }
 
-std::string block_key(const Resource& block) {
+std::string Catalog::record_key(const Resource& resource) const {
+  return DiskCache::key_of("record " + identity_of(resource));
+}
+
+std::string Catalog::block_key(const Resource& block) const {
   const Resource& manifest = *block.manifest;
   return DiskCache::key_of(fmt::format("block {} {} {} {}", manifest.entry->key, manifest.sighting.modified,
-                                       manifest.sighting.seen, block.location().identity()));
+                                       manifest.sighting.seen, identity_of(block)));
 }
 
-void adopt(Resource& resource, const Sighting& sighting) {
+void Catalog::adopt(Resource& resource, const Sighting& sighting) const {
   resource.version->tag = sighting.version.tag;
   std::atomic_ref(resource.version->size) = sighting.version.size;  // RemoteFolder::size() may be reading it
   resource.sighting = sighting;
@@ -21,11 +25,9 @@ void adopt(Resource& resource, const Sighting& sighting) {
       resource.manifest
           ? block_key(resource)
           : DiskCache::key_of(fmt::format("file {} {} {} {}", sighting.version.size, sighting.version.tag,
-                                          sighting.salt, resource.location().identity()));
+                                          sighting.salt, identity_of(resource)));
   resource.entry = CacheEntry{key, {sighting.version}};
 }
-
-}  // namespace
 
 bool Catalog::recall(Resource& resource) const {
   if (resource.entry) return true;

@@ -14,7 +14,8 @@ namespace bvpfs {
 // For the planner's thread.
 class Catalog {
  public:
-  Catalog(const DiskCache& cache, bool offline) : cache_(cache), offline_(offline) {}
+  Catalog(const DiskCache& cache, bool offline, std::string s3_endpoint)
+      : cache_(cache), offline_(offline), s3_endpoint_(std::move(s3_endpoint)) {}
 
   // Gives the resource its entry, if that takes no request. Returns whether it has one.
   bool recall(Resource& resource) const;
@@ -27,8 +28,14 @@ class Catalog {
   std::optional<CacheEntry> pin(Resource& resource, Sighting sighting) const;
 
  private:
+  std::string identity_of(const Resource& resource) const;
+  std::string record_key(const Resource& resource) const;
+  std::string block_key(const Resource& block) const;
+  void adopt(Resource& resource, const Sighting& sighting) const;
+
   const DiskCache& cache_;
   const bool offline_;
+  const std::string s3_endpoint_;
   const uint64_t salt_ = uint64_t{std::random_device()()} << 32 | std::random_device()();
 };
 

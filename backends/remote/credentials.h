@@ -27,6 +27,8 @@ class Credentials {
   Envelope envelope(const Location& location, const Location* source,
                     const std::string& s3_region = "") const;
 
+  std::string s3_endpoint() const { return s3_.endpoint ? s3_.endpoint->name() : ""; }
+
  private:
   struct Login {
     std::string user;

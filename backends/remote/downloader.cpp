@@ -60,7 +60,7 @@ Downloader::Downloader(const RemoteOptions& options, const Credentials& credenti
       memory_(memory),
       statistics_(statistics),
       cache_(options.disk_cache, options.disk_cache_bytes),
-      catalog_(cache_, options.offline),
+      catalog_(cache_, options.offline, credentials.s3_endpoint()),
       span_memory_(memory, [this] { planner_.post([] {}); }),
       transport_(options, credentials, statistics),
       planner_([this] { return pump(); }) {}

@@ -148,9 +148,15 @@ class LinkServer(socketserver.ThreadingTCPServer):
     request_queue_size = socket.SOMAXCONN
 
     def __init__(
-        self, folder: Path, port: int = 0, rtt_ms: float = 0, mbit: float = 0, log: TextIO | None = None
+        self,
+        folder: Path,
+        port: int = 0,
+        rtt_ms: float = 0,
+        mbit: float = 0,
+        log: TextIO | None = None,
+        host: str = "127.0.0.1",
     ) -> None:
-        super().__init__(("127.0.0.1", port), Connection)
+        super().__init__((host, port), Connection)
         self.folder = folder
         self.rtt = rtt_ms / 1000
         self.link = Link(mbit)
