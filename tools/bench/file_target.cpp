@@ -63,12 +63,17 @@ class FileTarget : public Target {
     }
   }
 
-  void gather(std::span<const Vec3> corners, uint64_t edge, uint8_t* out) const override {
-    const uint64_t row_bytes = edge * raw_.shape.voxel_bytes;
-    for_each_sample_row(corners, edge, [&](const Vec3& start) {
-      FileTarget::read(raw_.shape.offset_of(start), {out, row_bytes});
-      out += row_bytes;
-    });
+  Gather gatherer() const override {
+    return [this](std::span<const Vec3> corners, uint64_t edge, uint8_t* out) {
+      const uint64_t row_bytes = edge * raw_.shape.voxel_bytes;
+      for (const Vec3& corner : corners) {
+        for (uint64_t z = 0; z < edge; ++z) {
+          for (uint64_t y = 0; y < edge; ++y, out += row_bytes) {
+            FileTarget::read(raw_.shape.offset_of(corner + Vec3{0, y, z}), {out, row_bytes});
+          }
+        }
+      }
+    };
   }
 
  private:

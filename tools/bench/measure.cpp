@@ -32,6 +32,7 @@ class alignas(128) Meter : public Requests {
  public:
   Meter(const Target& target, uint64_t largest_request, LatencyHistogram* latency, bool hashes)
       : target_(target),
+        gather_(target.gatherer()),
         shape_(target.shape()),
         latency_(latency),
         hashes_(hashes),
@@ -69,7 +70,7 @@ class alignas(128) Meter : public Requests {
 
   void samples(std::span<const Vec3> corners, uint64_t edge) override {
     const Clock::time_point start = Clock::now();
-    target_.gather(corners, edge, buffer_.data());
+    gather_(corners, edge, buffer_.data());
     count_request(start);
     add(shape_.offset_of(corners[0]),
         buffer_.first(corners.size() * edge * edge * edge * shape_.voxel_bytes));
@@ -89,6 +90,7 @@ class alignas(128) Meter : public Requests {
   }
 
   const Target& target_;
+  const Target::Gather gather_;
   const Shape shape_;
   LatencyHistogram* const latency_;
   const bool hashes_;

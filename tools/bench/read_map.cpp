@@ -7,6 +7,10 @@ namespace {
 
 constexpr uint64_t kMostCells = 48;  // along an axis
 
+double voxels_in(const Box& box) {
+  return static_cast<double>(product(box.size()));
+}
+
 class Mapper : public Requests {
  public:
   explicit Mapper(const Shape& shape) : shape_(shape) {
@@ -14,7 +18,7 @@ class Mapper : public Requests {
       cell_[axis] = divide_up(shape.size[axis], kMostCells);
       map.cells[axis] = divide_up(shape.size[axis], cell_[axis]);
     }
-    map.voxels.resize(product(map.cells));
+    map.coverage.resize(product(map.cells));
   }
 
   void range(uint64_t offset, uint64_t size) override {
@@ -29,7 +33,8 @@ class Mapper : public Requests {
       for (at[1] = box.low[1] / cell_[1]; at[1] * cell_[1] < box.high[1]; ++at[1]) {
         for (at[0] = box.low[0] / cell_[0]; at[0] * cell_[0] < box.high[0]; ++at[0]) {
           const Box cell = Box::at({at[0] * cell_[0], at[1] * cell_[1], at[2] * cell_[2]}, cell_);
-          map.voxels[linear_index(at, map.cells)] += static_cast<double>(product(cell.intersect(box).size()));
+          map.coverage[linear_index(at, map.cells)] +=
+              voxels_in(cell.intersect(box)) / voxels_in(cell.intersect({{}, shape_.size}));
         }
       }
     }
@@ -50,9 +55,9 @@ class Mapper : public Requests {
 
 std::vector<double> ReadMap::projected(int across, int down) const {
   std::vector<double> sums(cells[across] * cells[down]);
-  for (uint64_t index = 0; index < voxels.size(); ++index) {
+  for (uint64_t index = 0; index < coverage.size(); ++index) {
     const Vec3 cell = point_at(index, cells);
-    sums[cell[down] * cells[across] + cell[across]] += voxels[index];
+    sums[cell[down] * cells[across] + cell[across]] += coverage[index];
   }
   return sums;
 }

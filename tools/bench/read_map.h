@@ -8,8 +8,8 @@
 namespace bvpfs::bench {
 
 struct ReadMap {
-  Vec3 cells{};                // along each axis
-  std::vector<double> voxels;  // read in each cell, x fastest; one read twice counts twice
+  Vec3 cells{};                  // along each axis
+  std::vector<double> coverage;  // of each cell, x fastest: how often its average voxel was read
 
   // The sums along the axis that is neither `across` nor `down`, with `across` fastest.
   std::vector<double> projected(int across, int down) const;

@@ -46,19 +46,12 @@ class Target {
   virtual void read(uint64_t offset, MutableBytes out) const = 0;
   // Returns false, and reads nothing, if the target knows only byte ranges.
   virtual bool read_box(const Box& /*box*/, MutableBytes /*out*/) const { return false; }
-  // Reads the cubes of Requests::samples() one by one, and puts them in `out` in that order.
-  virtual void gather(std::span<const Vec3> corners, uint64_t edge, uint8_t* out) const = 0;
-};
 
-// Calls visit(first voxel) for each row of each cube, in the order of Target::gather().
-template <class Visit>
-void for_each_sample_row(std::span<const Vec3> corners, uint64_t edge, Visit&& visit) {
-  for (const Vec3& corner : corners) {
-    for (uint64_t z = 0; z < edge; ++z) {
-      for (uint64_t y = 0; y < edge; ++y) visit(corner + Vec3{0, y, z});
-    }
-  }
-}
+  // Reads the cubes of Requests::samples() one by one into `out`. It is for one thread, until the next
+  // open().
+  using Gather = std::function<void(std::span<const Vec3> corners, uint64_t edge, uint8_t* out)>;
+  virtual Gather gatherer() const = 0;
+};
 
 // memcpy, but without the call for the sizes of common voxels.
 inline void copy_voxels(uint8_t* to, const uint8_t* from, uint64_t bytes) {
