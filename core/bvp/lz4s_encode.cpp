@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kNibble = 15;  // a length of at least this continues in further bytes
 constexpr size_t kLz4ShortestMatch = 4;
 constexpr size_t kWideCopy = 32;
-constexpr size_t kPieceBytes = 16 * kMiB;  // liblz4 counts in int, so larger blocks go in pieces
+constexpr size_t kPieceBytes = kMiB;  // compressed at a time, since liblz4 counts in int
 constexpr int kQuickestHcLevel = 1;
 constexpr int kFastAcceleration = 20;
 constexpr size_t kSampleBytes = 4 * kKiB;

@@ -70,8 +70,8 @@ Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t tota
                          uint64_t most_slab_bytes) {
   // Readers of a mount take whole rows, so length in x costs them nothing, while height and depth do.
   constexpr uint64_t kRowBytesPerEdge = 16;
-  constexpr uint64_t kFewBlocks = 16 * 1024;  // keeps the manifest near 3 MB
-  const uint64_t most_bytes = std::clamp(std::bit_ceil(total_bytes / kFewBlocks), 64 * kKiB, 4 * kMiB);
+  constexpr uint64_t kFewBlocks = 16 * 1024;  // up to twice this, which is a manifest of 5 MB
+  const uint64_t most_bytes = std::clamp(std::bit_floor(total_bytes / kFewBlocks), 64 * kKiB, 4 * kMiB);
   const uint64_t most_depth = most_slab_bytes / Pitch::dense(size, element_bytes).slice;
 
   Vec3 shape{1, 1, 1};
