@@ -122,7 +122,9 @@ SharedBytes AssetStore::read(const MemberRead& what) {
       what.range ? ByteRange{data_start(place) + what.range->offset, what.range->size} : place.member.span();
   Buffer buffer = memory_.allocate(range.size);
   place.object->read(range.offset, buffer.bytes());
-  return what.range ? share(std::move(buffer)) : unpack(place.member, share(std::move(buffer)), memory_);
+  if (what.range) return share(std::move(buffer));
+  return at_place(place.object->name(),
+                  [&] { return unpack(place.member, share(std::move(buffer)), memory_); });
 }
 
 void AssetStore::read_rows(MemberId id, uint64_t offset, uint64_t row_bytes, uint64_t pitch,

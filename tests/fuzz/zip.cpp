@@ -1,0 +1,6 @@
+#include "tests/fuzz/archive_harness.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  bvpfs::fuzz::exercise_archive({data, size}, bvpfs::list_zip);
+  return 0;
+}
