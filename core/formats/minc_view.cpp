@@ -19,6 +19,8 @@ std::string obstacle(const VolumeInfo& info) {
   const Scalar scalar = info.format.type->scalar;
   if (scalar == Scalar::int64 || scalar == Scalar::uint64) return "MINC has no 64-bit integers";
   if (info.scale && kind_of(scalar) == 'f') return "MINC cannot scale floating-point values";
+  if (info.scale && info.scale->slope <= 0)
+    return "MINC tools mishandle values that are scaled by a negative slope";
   return spans_volume(info.geometry) ? "" : "the directions of the axes do not span a volume";
 }
 

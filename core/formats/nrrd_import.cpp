@@ -32,12 +32,12 @@ struct Header {
 Header read_header(HeaderLines& lines) {
   Header header;
   std::string fields;
+  const bool detached = lower_case(lines.path()).ends_with(".nhdr");
   // Key/value pairs and file names are kept from libteem, which would open the files.
   while (const std::optional<std::string> line = lines.next()) {
-    if (line->empty() && !header.files.empty()) continue;
-    if (line->empty() && fields.empty()) continue;
-    if (line->empty()) break;
-    if (line->starts_with('#')) continue;
+    // A blank line ends the header only where data follows it.
+    if (line->empty() && !detached && header.files.empty() && !fields.empty()) break;
+    if (line->empty() || line->starts_with('#')) continue;
     const size_t colon = line->find(':');
     const std::string key = lower_case(trimmed(line->substr(0, colon)));
     const std::string value(colon == std::string::npos ? "" : trimmed(line->substr(colon + 1)));
@@ -51,6 +51,8 @@ Header read_header(HeaderLines& lines) {
       fields += (is_field ? key + ": " + value : *line) + "\n";
     }
   }
+
+  if (detached && header.files.empty()) fail(Cause::invalid, "the header has no 'data file' line");
 
   static std::mutex mutex;  // libteem keeps its errors in a global
   const std::lock_guard lock(mutex);

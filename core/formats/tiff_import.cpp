@@ -91,8 +91,11 @@ Axes read_shape(const TiffFile& file, uint64_t pages) {
     shape.push_back(to_number<uint32_t>(size).value_or(0));
   const TiffPage page = file.page();
   // Take off the end what a page holds.
-  for (uint64_t held = 1; !shape.empty() && held < page.bytes() / size_of(page.type.scalar); shape.pop_back())
+  const uint64_t samples = page.bytes() / size_of(page.type.scalar);
+  for (uint64_t held = 1, taken = 0; !shape.empty() && (taken < 2 || held < samples); ++taken) {
     held *= shape.back();
+    shape.pop_back();
+  }
 
   const std::string_view kAxesKey = R"("axes": ")";
   const size_t key = json.find(kAxesKey);

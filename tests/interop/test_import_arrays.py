@@ -90,6 +90,7 @@ def test_tiff_from_tifffile(tmp_path, imported):
     rgb = Volume(noise("uint16", (1, 5, 7, 9, 3)), ANY)
     save("rgb.tif", rgb, photometric="rgb")
     save("planes.tif", rgb, np.moveaxis(rgb.values[0], 3, 1), photometric="rgb", planarconfig="separate")
+    save("rows.tif", Volume(wide.values[:, :, :1], ANY), wide.values[0, :, :1, :, 0])
     save("film.tif", Volume(noise("int16", (2, 5, 7, 9, 1)), ANY))
 
     hyper = Volume(noise("float32", (3, 5, 7, 9, 2)), affine_of(np.diag([0.0005, 0.00025, 0.002])), seconds=4)

@@ -35,7 +35,9 @@ def test_nrrd_headers_as_people_write_them(tmp_path, imported):
     (tmp_path / "a b.raw").write_bytes(b"one line\nxyz" + values.tobytes())
     for index, plane in enumerate(values[0]):
         (tmp_path / f"s{index + 8:03}.raw").write_bytes(plane.tobytes())
-    start = "NRRD0005\n# a comment\ntype: ushort\ndimension: 3\nsizes: 9 7 5\nendian: little\nencoding: raw\n"
+    start = (
+        "NRRD0005\n# a comment\n\ntype: ushort\ndimension: 3\nsizes: 9 7 5\nendian: little\nencoding: raw\n"
+    )
     last = "byte skip: -1\ndata file: a b.raw"
     cases = {
         "line skip: 1\nbyte skip: 3\ndata file: a b.raw\n": ANY,

@@ -160,6 +160,8 @@ TEST_CASE("label tables in the layouts that atlases use") {
            "1\tArea 4 \t255 0 51 0\n20\tLeft putamen\t0 0 0 0\n",
            "# ITK-SnAP\n   1  255 0 51  1 1 1  \"Area 4\"\n  20  0 0 0  1 1 1  \"Left putamen\"\n",
            "1 1.0 0.0 0.2 Area 4\n20 0.0 0.0 0.0 Left putamen\n",
+           "colour\tname\tvalue\n#ff0033\tArea 4\t1E+00\n# a note\n#000000\tLeft putamen\t20\n",
+           "\tid\tname\tr\tg\tb\n0\t1\tArea 4\t255\t0\t51\n1\t20\tLeft putamen\t0\t0\t0\n",
            "1,Area 4,#FF0033\n20,Left putamen,#000000\n",
            "value,B,G,R,name\n1,51,0,255,Area 4\n20,0,0,0,Left putamen\n",
        }) {
@@ -182,6 +184,8 @@ TEST_CASE("a wrong label table names the line") {
   CHECK_FAILS_WITH(parse_labels("1 a\n2\n"), "line 2: the label 2 has no name");
   CHECK_FAILS_WITH(parse_labels("id,name,color\n1,a,red\n"), "line 2: 'red' is not a colour");
   CHECK_FAILS_WITH(parse_labels("1 a\n2 Gro\xdfhirn\n"), "UTF-8");
+  CHECK_FAILS_WITH(parse_labels("id,r,g,b\n1,255,0,0\n"), "line 2: the label 1 has no name");
+  CHECK_FAILS_WITH(parse_labels("id,name\n1,a\n#REF!,b\n"), "line 3: '#REF!'");
   CHECK_FAILS_WITH(parse_labels("Cortex\nPutamen\n"), "found no labels");
 }
 
