@@ -64,7 +64,8 @@ void run_pack(const Arguments& arguments) {
   const uint64_t packed = pack(job, output);
   progress.reset();
   if (isatty(STDERR_FILENO)) {
-    log(Severity::notice, fmt::format("packed {} into {} as {}", format_size(total), format_size(packed), path));
+    log(Severity::notice,
+        fmt::format("packed {} into {} as {}", format_size(total), format_size(packed), path));
   }
 }
 

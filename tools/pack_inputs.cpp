@@ -32,6 +32,8 @@ Named split_name(const std::string& text) {
 Named parse_operand(const std::string& operand) {
   Named input = split_name(operand);
   if (input.name.find('/') != std::string::npos || access(operand.c_str(), F_OK) == 0) return {"", operand};
+  if (input.value.empty())
+    fail(Cause::usage, "'{}' names no input; write NAME=INPUT without spaces", operand);
   return input;
 }
 
@@ -147,17 +149,21 @@ void add_import(const Named& operand, const Arguments& arguments, PackJob& job) 
   job.inputs.push_back({operand.value == "-" ? "standard input" : operand.value, std::move(voxels), info});
 }
 
-// By name, or else by index.
-VolumeInfo& find_modality(PackJob& job, std::string_view option, const std::string& name) {
+// By name; or else by index, as "0" or "modality0"; or else by the file's name, with or without its endings.
+VolumeInfo& find_labelled(PackJob& job, const std::string& name) {
   std::vector<std::string> choices;
+  std::vector<VolumeInfo*> by_file;
   for (PackInput& input : job.inputs) {
     if (input.info.name == name) return input.info;
-    choices.push_back(input.info.name.empty() ? std::to_string(choices.size()) : input.info.name);
+    choices.push_back(input.info.name.empty() ? fmt::format("modality{}", choices.size()) : input.info.name);
+    const std::string file = input.source.substr(input.source.rfind('/') + 1);
+    if (input.source == name || (file + '.').starts_with(name + '.')) by_file.push_back(&input.info);
   }
-  const size_t index = to_number<size_t>(name).value_or(choices.size());
-  if (index < choices.size()) return job.inputs[index].info;
-  fail(Cause::usage, "--{}: no modality is named '{}'; choose from {}, or name an input as NAME=INPUT",
-       option, name, fmt::join(choices, ", "));
+  const auto index = to_number<size_t>(name.starts_with("modality") ? name.substr(8) : name);
+  if (index && *index < choices.size()) return job.inputs[*index].info;
+  if (by_file.size() == 1) return *by_file[0];
+  fail(Cause::usage, "--labels: no modality is named '{}'; choose from {}, or name an input as NAME=INPUT",
+       name, fmt::join(choices, ", "));
 }
 
 void apply_overrides(const Arguments& arguments, PackJob& job) {
@@ -171,7 +177,7 @@ void apply_overrides(const Arguments& arguments, PackJob& job) {
   }
   for (const std::string& text : arguments.all("labels")) {
     const Named labels = split_name(text);
-    VolumeInfo& info = find_modality(job, "labels", labels.name.empty() ? text : labels.name);
+    VolumeInfo& info = find_labelled(job, labels.name.empty() ? text : labels.name);
     info.holds_labels = true;
     if (!labels.name.empty()) info.labels = import_labels(labels.value);
   }
@@ -209,7 +215,10 @@ Vec3 parse_extents(std::string_view option, std::string_view text) {
 
 Options pack_input_options() {
   Options for_sources = source_options();
-  std::erase_if(for_sources, [](const Option& option) { return option.name == "type"; });
+  std::erase_if(for_sources,
+                [](const Option& option) { return option.name == "type" || option.name == "cache-size"; });
+  for_sources.insert(for_sources.begin(),
+                     {"cache-size", "SIZE", "The memory for reading a BVP source (default 256M)."});
   return Options{
              {"dims", "[NAME=]XxYxZ", "Size of raw input, if its file name does not say.", 0, true},
              {"type", "[NAME=]TYPE",

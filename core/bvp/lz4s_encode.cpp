@@ -16,8 +16,8 @@ constexpr int kQuickestHcLevel = 1;
 constexpr int kFastAcceleration = 20;
 constexpr size_t kSampleBytes = 4 * kKiB;
 
-// `out` has room for LZ4_compressBound(). The streaming interface hashes five bytes where the plain one hashes
-// four, which on voxels is both faster and smaller.
+// `out` has room for LZ4_compressBound(). The streaming interface hashes five bytes where the plain one
+// hashes four, which on voxels is both faster and smaller.
 int compress_greedily(Bytes data, int acceleration, std::vector<char>& out) {
   LZ4_stream_t stream;
   LZ4_initStream(&stream, sizeof stream);

@@ -1,9 +1,10 @@
 #include "core/pack/plan.h"
 
-#include <unistd.h>
+#include <cmath>
 
 #include "core/error.h"
 #include "core/pack/downsample.h"
+#include "core/read/memory_governor.h"
 #include "core/text.h"
 
 namespace bvpfs {
@@ -22,6 +23,11 @@ void check_limits(const VolumeInfo& info) {
   for (const uint64_t extent : info.elements()) bytes *= static_cast<double>(extent);
   if (bytes == 0) fail(Cause::invalid, "the volume is empty");
   if (bytes >= 0x1p62) fail(Cause::invalid, "the volume is over the limit of 2^62 bytes");
+  for (int axis = 0; axis < 3; ++axis) {
+    if (std::isfinite(info.geometry.spacing[axis] * 2 * static_cast<double>(info.dimensions[axis]))) continue;
+    fail(Cause::invalid, "a spacing of {} mm is too large; give another with --spacing",
+         info.geometry.spacing[axis]);
+  }
   if (info.frames > kMostFrames)
     fail(Cause::invalid, "{} frames are over the limit of {}", info.frames, kMostFrames);
 }
@@ -55,10 +61,8 @@ uint64_t slab_depth(const LevelPlan& level, uint32_t element_bytes, bool in_pair
   const uint64_t slice = Pitch::dense(level.size, element_bytes).slice;
   const uint64_t step = level.block[2] * (in_pairs && level.block[2] % 2 != 0 ? 2 : 1);
   const uint64_t depth = std::min(round_up(divide_up(4 * kMiB, slice), step), level.size[2]);
-  const auto memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (depth * slice > memory / 3) {
-    fail(Cause::invalid,
-         "{} slices at a time take {}, over a third of this machine's memory; choose a thinner --block",
+  if (depth * slice > system_memory().total / 3) {
+    fail(Cause::invalid, "{} slices at a time take {}, over a third of the memory; choose a thinner --block",
          depth, format_size(depth * slice));
   }
   return depth;

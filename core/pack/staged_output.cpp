@@ -41,6 +41,16 @@ StagedOutput::StagedOutput(std::string path, bool replace) : name_(std::move(pat
   std::random_device random;
   staging_ = target.parent_path() / fmt::format(".bvpfs-partial-{:08x}{:08x}", random(), random());
   check_target();
+
+  struct stat old {};
+  struct stat parent {};
+  if (stat(target_.c_str(), &old) != 0 || stat(target.parent_path().c_str(), &parent) != 0) return;
+  if (S_ISDIR(old.st_mode) && old.st_dev != parent.st_dev) {
+    fail(Cause::denied, "{}: this is a mount point; name a new file or folder inside it", name_);
+  }
+  // What was private stays so.
+  if ((old.st_mode & S_IROTH) == 0) withheld_ |= S_IRWXO;
+  if ((old.st_mode & S_IRGRP) == 0) withheld_ |= S_IRWXG;
 }
 
 void StagedOutput::check_target() const {
@@ -66,11 +76,12 @@ std::unique_lock<std::mutex> StagedOutput::lock_unless_discarded() {
 
 // The descriptor is negative if the filesystem cannot do this.
 File StagedOutput::open_nameless() const {
-  return {open(fs::path(target_).parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666), name_};
+  return {open(fs::path(target_).parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666 & ~withheld_),
+          name_};
 }
 
 File StagedOutput::open_staging(int flags) {
-  const int descriptor = open(staging_.c_str(), flags | O_CLOEXEC, 0666);
+  const int descriptor = open(staging_.c_str(), flags | O_CLOEXEC, 0666 & ~withheld_);
   if (descriptor < 0) fail_errno(name_);
   staging_exists_ = true;
   return {descriptor, name_};
@@ -85,7 +96,7 @@ const File& StagedOutput::create_file() {
 
 const std::string& StagedOutput::create_folder() {
   const auto lock = lock_unless_discarded();
-  if (mkdir(staging_.c_str(), 0777) != 0) fail_errno(name_);
+  if (mkdir(staging_.c_str(), 0777 & ~withheld_) != 0) fail_errno(name_);
   staging_exists_ = true;
   file_ = open_staging(O_RDONLY | O_DIRECTORY);
   return staging_;

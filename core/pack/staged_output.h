@@ -46,6 +46,7 @@ class StagedOutput {
   const bool replace_;
   std::string target_;  // absolute, with links resolved
   std::string staging_;
+  mode_t withheld_ = 0;  // permissions
 
   std::mutex mutex_;
   File file_;

@@ -223,6 +223,15 @@ def test_several_inputs_take_their_own_options(tmp_path):
     assert second["BVPFS_labels"] == [{"value": 1, "name": 'left\\"'}, {"value": 2, "name": "šiv"}]
 
 
+@pytest.mark.parametrize("name", ["1", "modality1", "mask", "mask.v2.raw"])
+def test_labels_find_an_input_that_has_no_name(tmp_path, name):
+    inputs = [tmp_path / "masked.raw", tmp_path / "mask.v2.raw"]
+    for path in inputs:
+        path.write_bytes(b"x")
+    run("pack", *inputs, "--dims", "1x1x1", "--type", "uint8", "--labels", name, "-o", tmp_path / "out")
+    assert [modality.get("BVPFS_labels") for modality in Packed(tmp_path / "out").modalities] == [None, []]
+
+
 def test_repacking_keeps_everything_but_the_codec_and_levels(pack, tmp_path):
     voxels = noise((3, 9, 10, 11, 2), "int16") // 1000
     folder = pack(voxels, "--format", "folder", "--labels", "v", "--spacing", "1,2,3", "--frame-seconds", 2)

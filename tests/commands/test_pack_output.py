@@ -51,6 +51,13 @@ def test_force_spares_a_folder_that_holds_other_things(out, other):
     assert (out / other).read_text() == "mine"
 
 
+@each_container
+def test_a_private_output_stays_private(out, container):
+    out.touch(0o600)
+    run("pack", *RAW, "-o", out, "--format", container, "--force", input=VOXELS, umask=0o022)
+    assert out.stat().st_mode & 0o077 == 0
+
+
 def test_force_spares_a_special_file(out):
     os.mkfifo(out)
     assert "regular file" in run("pack", *RAW, "-o", out, "--force", input=VOXELS, status=1).stderr
@@ -126,6 +133,7 @@ def test_wrong_usage_is_named(out, words, message):
     [
         ("--dims 1024x1024x300 --block 1024x1024x300 --codec zstd", 2, "256.0 MiB"),
         ("--dims 1024x1024x17 --block 1024x1024x17 --frames 2 --differential", 2, "16.0 MiB"),
+        ("--dims 2x2x2 --spacing 1e308,1,1", 1, "spacing"),
         ("--dims 2x2x2 --frames 100001", 1, "100000"),
         ("--dims 4000000x4000000x2", 1, "memory"),
     ],
