@@ -80,9 +80,11 @@ ChunkPtr ChunkCache::add(const Key& key, const Piece& piece, ChunkPolicy& policy
   const bool is_reread =
       past && past->fate == History::Fate::recycled && bytes_loaded_ - past->loaded_at < kRereadDistance;
   chunk->recycles = !piece.spec.block().reused && !is_reread;
-  const bool is_thrashing = past && past->fate == History::Fate::evicted_unfinished;
+  // Chunks left from before a halving were pushed out by the larger shape, and are no reason for another.
+  const bool is_thrashing =
+      past && past->fate == History::Fate::evicted_unfinished && past->loaded_at >= policy.halved_at();
   const Evidence evidence = is_thrashing ? Evidence::thrashing : evidence_of_neighbours(piece);
-  policy.observe_load(piece.spec, piece.cell, evidence, memory_.limit());
+  policy.observe_load(piece.spec, piece.cell, evidence, memory_.limit(), bytes_loaded_);
 
   history_[key.hash() % kHistoryEntries] = {static_cast<uint32_t>(key.hash() >> 32) | 1, {}, bytes_loaded_};
   bytes_loaded_ += piece.spec.bytes();

@@ -69,7 +69,8 @@ Vec3 ChunkPolicy::cell(const Block& leaf, Access access, bool in_rows, uint64_t 
   return {std::min(size[0], side), std::min(size[1], side), std::min(size[2], side)};
 }
 
-void ChunkPolicy::observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidence evidence, uint64_t budget) {
+void ChunkPolicy::observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidence evidence, uint64_t budget,
+                               uint64_t now) {
   if (!last_cell_ || product(cell) > product(*last_cell_) || loads_ == 0) last_cell_ = cell;
   const bool follows_edge = chunk.access == Access::decode || cell[2] > 1;
   if (chunking_ != Chunking::adaptive || !follows_edge) return;
@@ -84,10 +85,12 @@ void ChunkPolicy::observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidenc
   // no history, which holds off the next change for a whole layer; a doubling that fails waits longer still.
   if (2 * thrashing_ >= loads_ && cell[2] > 1) {
     edge_ = std::min(edge(), divide_up(cell[2], 2));
+    halved_at_ = now;
     if (std::exchange(has_just_doubled_, false)) {
       bytes_until_doubling_ = budget << std::min(++failed_doublings_ + 2, 12U);
     }
   } else if (4 * roomy_ >= loads_ && roomy_ >= 4 * tight_ && thrashing_ == 0 && bytes_until_doubling_ == 0) {
+    halved_at_ = 0;
     edge_ = std::max(edge(), 2 * cell[2]);
     has_just_doubled_ = true;
   }

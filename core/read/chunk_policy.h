@@ -34,7 +34,10 @@ class ChunkPolicy {
 
   // Calls of the rest must not overlap.
   void declare(const Sweep& sweep, uint64_t budget);
-  void observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidence evidence, uint64_t budget);
+  // `now` and halved_at() are on the cache's clock. The latter is 0 again after a doubling.
+  void observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidence evidence, uint64_t budget,
+                    uint64_t now);
+  uint64_t halved_at() const { return halved_at_; }
   const std::optional<Vec3>& last_cell() const { return last_cell_; }
 
  private:
@@ -43,6 +46,7 @@ class ChunkPolicy {
   std::atomic<uint64_t> edge_;
   std::optional<Vec3> last_cell_;
 
+  uint64_t halved_at_ = 0;
   unsigned loads_ = 0;
   unsigned thrashing_ = 0;
   unsigned tight_ = 0;

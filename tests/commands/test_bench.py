@@ -44,6 +44,20 @@ def asset(raw):
     return path
 
 
+@pytest.fixture(scope="module")
+def linear(raw):
+    """An asset whose one block is the raw file, which the reader cuts into cubes."""
+    rgb = {"family": "mono", "count": 3, "size": 1, "type": "u", "microblockSize": 3}
+    manifest = {
+        "asset": {"version": "1.0"},
+        "formats": [rgb | {"microblockDimensions": [1, 1, 1]}],
+        "modalities": [{"block": 0}],
+        "blocks": [{"dimensions": [X, Y, Z], "format": 0, "data": raw.name}],
+    }
+    raw.with_name("manifest.json").write_text(json.dumps(manifest))
+    return raw.with_name("manifest.json")
+
+
 def bench(*arguments):
     return json.loads(run("bench", "--json", *arguments).stdout)["results"]
 
@@ -112,9 +126,7 @@ def test_the_papers_patterns_stay_around_the_centre(voxels, raw, tmp_path):
 
 
 @pytest.mark.parametrize("centre", ["75,35,30", "1,68,60"])
-def test_checksums_are_the_same_on_every_target(raw, asset, mount, centre):
-    linear = raw.with_name("linear.bvp")
-    run("pack", raw, "-o", linear, *SHAPE, "--codec", "raw", "--block", f"{X}x{Y}x{Z}", "--force")
+def test_checksums_are_the_same_on_every_target(raw, asset, linear, mount, centre):
     course = [*ALL, *SMALL, "--centre", centre]
     expected = checksums(raw, *SHAPE, *course)
     assert len(expected) == 10
@@ -138,6 +150,12 @@ def test_cold_runs_decode_and_warm_runs_do_not(asset):
     cold, warm = bench(asset, "--pattern", "slice-xz", "--start", "cold,warm", "--centre", "0,40,0")
     assert cold["decoded_per_byte"] >= 8 and cold["fetched_per_byte"] > 0
     assert (warm["decoded_per_byte"], warm["fetched_per_byte"], warm["hit_rate"]) == (0, 0, 1)
+
+
+def test_adaptive_cubes_shrink_until_a_layer_of_rays_fits(linear):
+    course = ["--pattern", "ray-nearest", "--edge", 56, "--orientations", 4, "--start", "fresh"]
+    fixed, adaptive = bench(linear, *course, "--cache-size", "200K", "--chunking", "fixed:16,adaptive")
+    assert 3 * adaptive["fetched_per_byte"] < fixed["fetched_per_byte"]
 
 
 def test_a_cold_start_empties_the_page_cache(raw):
