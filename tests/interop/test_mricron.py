@@ -37,6 +37,20 @@ def test_nifti_and_minc_views_equal_the_originals(tmp_path, mount):
         assert all(np.array_equal(minc.dataobj[z], values[..., z].T) for z in range(values.shape[2])), path
 
 
+def test_views_of_a_large_scan_import_as_the_scan(tmp_path, mount):
+    """It is larger than any piece that an importer reads at once."""
+    need(TEMPLATES.is_dir(), "no mricron-data")
+    options = "--fast", "--levels=1", "--force", "-o"
+    run("pack", f"t1={TEMPLATES}/inia19-t1-brain.nii.gz", *options, tmp_path / "t1.bvp")
+    folder = mount(tmp_path / "t1.bvp") / "t1/level0"
+    voxels = (folder / "volume.raw").read_bytes()
+    for view in "nhdr", "mhd", "nii", "mnc", "mrc", "npy", "tif":
+        run("pack", folder / f"volume.{view}", *options, tmp_path / "again.bvp")
+        assert np.array_equal(
+            *(np.frombuffer(data, "u4") for data in (run("cat", tmp_path / "again.bvp").stdout, voxels))
+        ), view
+
+
 def test_label_tables_name_their_atlases(tmp_path, mount):
     need(TEMPLATES.is_dir(), "no mricron-data")
     names = "aal", "AICHAmc", "JHU-WhiteMatter-labels-2mm"

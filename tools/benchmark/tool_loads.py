@@ -6,6 +6,7 @@ SimpleITK is included if BVPFS_SIMPLEITK_PYTHON names a Python that has it.
 
 import argparse
 import os
+import shutil
 import sys
 import time
 from dataclasses import dataclass
@@ -67,7 +68,7 @@ RIVALS: dict[Load, Load] = {
 
 
 class Files:
-    """One uint16 mosaic as an asset, as .nii.gz and as gzipped NRRD."""
+    """One uint16 mosaic as an asset, as .nii.gz, as gzipped NRRD and as plain copies of the views."""
 
     def __init__(self, bvpfs: Path, work: Path, volumes: str, edge: int) -> None:
         self.bvpfs = bvpfs
@@ -84,16 +85,23 @@ class Files:
         raw.unlink()
         with mounts.mounted(bvpfs, "mount", "-f", self.asset) as mount:
             level = mount.root / "v/level0"
-            (self.folder / "volume.nii.gz").write_bytes(output_of("gzip", "-c", level / "volume.nii"))
+            for path in level.iterdir():
+                shutil.copyfile(path, self.folder / path.name)
+            # Given volume.nii.gz, ITK would take the voxels from volume.nii.
+            (self.folder / "gzipped.nii.gz").write_bytes(output_of("gzip", "-c", level / "volume.nii"))
             nrrd = output_of("teem-unu", "save", "-f", "nrrd", "-e", "gzip", "-i", level / "volume.nhdr")
-            (self.folder / "volume.nrrd").write_bytes(nrrd)
+            (self.folder / "gzipped.nrrd").write_bytes(nrrd)
         (self.folder / "complete").touch()
 
-    def load(self, load: Load) -> Sample:
+    def from_disk(self, load: Load) -> Sample:
         tool, ending = load
         warm_up(self.folder, self.bytes)
-        if load in RIVALS.values():
-            return Sample(tool.seconds(self.folder / f"volume.{ending}"))
+        stem = "volume" if load in RIVALS else "gzipped"
+        return Sample(tool.seconds(self.folder / f"{stem}.{ending}"))
+
+    def from_mount(self, load: Load) -> Sample:
+        tool, ending = load
+        warm_up(self.asset, self.bytes)
         with mounts.mounted(self.bvpfs, "mount", "-f", self.asset) as mount:
             return Sample(tool.seconds(mount.root / f"v/level0/volume.{ending}"))
 
@@ -110,17 +118,20 @@ class Files:
 
 def print_loads(files: Files, repeats: int) -> None:
     pairs = {load: rival for load, rival in RIVALS.items() if load[0].python}
-    times = medians([*pairs, *pairs.values()], repeats, files.load)
+    mounted = medians(pairs, repeats, files.from_mount)
+    stored = medians([*pairs, *pairs.values()], repeats, files.from_disk)
     rows = [
         [
             f"{load[0].name}, .{load[1]}",
-            milliseconds(times[load].seconds, [times[rival].seconds]),
-            milliseconds(times[rival].seconds),
+            milliseconds(mounted[load].seconds, [stored[rival].seconds]),
+            milliseconds(stored[load].seconds, [stored[rival].seconds]),
+            milliseconds(stored[rival].seconds),
             f"{rival[0].name}, .{rival[1]}",
         ]
         for load, rival in pairs.items()
     ]
-    print_table(f"Loading {files.title}, ms", ["", "fresh mount", "gzipped", "gzipped, read by"], rows)
+    headings = ["", "fresh mount", "uncompressed, in the page cache", "gzipped", "gzipped, read by"]
+    print_table(f"Loading {files.title}, ms", headings, rows)
 
 
 def print_scans(files: Files, repeats: int) -> None:
