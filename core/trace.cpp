@@ -116,7 +116,7 @@ Trace parse_trace(std::string_view text) {
       columns = columns_in(line);  // what comes before the header is a title
       continue;
     }
-    if (line.find_first_not_of(",;\t\" ") == std::string_view::npos || line.starts_with('#')) continue;
+    if (line.find_first_not_of(",;\t\" ") == std::string_view::npos) continue;
 
     const Row row = fields_of(line, columns->separator);
     const auto blank = [](const std::string& field) { return field.empty(); };
@@ -126,7 +126,9 @@ Trace parse_trace(std::string_view text) {
            columns->count);
     }
     const auto bytes_in = [&](size_t column, std::string_view name) {
-      if (const auto number = to_number<uint64_t>(row[column])) return *number;
+      std::string_view digits = row[column];
+      if (digits.ends_with(".0")) digits.remove_suffix(2);  // as data frames write whole numbers
+      if (const auto number = to_number<uint64_t>(digits)) return *number;
       fail(Cause::invalid, "line {}: the {} '{}' is not a whole number of bytes in plain digits", line_number,
            name, on_one_line(row[column].substr(0, 40)));
     };

@@ -208,9 +208,9 @@ def test_a_trace_of_a_real_tool_replays_to_the_same_requests(raw, asset, mount, 
 @pytest.mark.parametrize(
     "text",
     [
-        'seconds,file,offset,size\n0.1,"a,""b""",7,100\n0.2,"c",0,5\n0.3,"a,""b""",5000,3\n',
+        'seconds,file,offset,size\n0.1,"a,""b""",7,100\n0.2,"c",0,5\n#N/A,"a,""b""",5000,3\n',
         "\ufeffMy reads;;\r\n\r\nSize; OFFSET ;\r\n100;7;\r\n;;\r\n3;5000;\r\n",
-        '"offset"\t"size"\r"7"\t"100"\r5000\t3',
+        '"offset"\t"size"\r"7"\t"100"\r5000.0\t3',
     ],
 )
 def test_traces_are_read_as_people_save_them(raw, tmp_path, text):
