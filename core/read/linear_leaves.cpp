@@ -2,9 +2,12 @@
 
 #include "core/error.h"
 #include "core/read/leaf_reader.h"
+#include "core/read/share_out.h"
 
 namespace bvpfs {
 namespace {
+
+constexpr uint64_t kRowsWorthAThread = 1024;
 
 // Whether the member is the elements themselves, in a place where parts can be read.
 bool lies_linear(const Block& leaf, const MemberInfo& member) {
@@ -95,9 +98,9 @@ void LinearLeaves::read(const BlockGraph& graph, BlockId id, const Box& part, ui
   const bool is_direct = size[1] == 1 || (row_bytes == pitch.row && row_bytes == to_pitch.row);
   const uint64_t band =
       is_direct ? size[1] : std::clamp<uint64_t>(reads_gaps ? 256 * kKiB / pitch.row : 1, 1, size[1]);
-  const Buffer scratch = is_direct || band == 1 ? Buffer() : memory_.allocate(band * pitch.row);
 
-  for (uint64_t z = 0; z < size[2]; ++z) {
+  const auto read_slice = [&](uint64_t z) {
+    const Buffer scratch = is_direct || band == 1 ? Buffer() : memory_.allocate(band * pitch.row);
     for (uint64_t y = 0; y < size[1]; y += band) {
       const uint64_t rows = std::min(band, size[1] - y);
       const uint64_t offset = pitch.offset(part.low + Vec3{0, y, z}, leaf.element_bytes);
@@ -110,7 +113,10 @@ void LinearLeaves::read(const BlockGraph& graph, BlockId id, const Box& part, ui
       }
       if (scratch.data()) copy_rows(target, to_pitch, scratch.data(), pitch, {row_bytes, rows, 1});
     }
-  }
+  };
+  // A cube's slices lie far apart, so reading them side by side also keeps a disk's queue full.
+  if (size[1] * size[2] >= kRowsWorthAThread) return share_out(threads_, size[2], read_slice);
+  for (uint64_t z = 0; z < size[2]; ++z) read_slice(z);
 }
 
 }  // namespace bvpfs

@@ -64,7 +64,7 @@ class LinearLeaves {
   File spill_;
   uint64_t spill_bytes_ = 0;
 
-  Workers threads_{usable_cores()};
+  mutable Workers threads_{usable_cores()};
 };
 
 }  // namespace bvpfs
