@@ -34,25 +34,32 @@ Archive::Archive(ArchiveListing listing)
     : members_(std::move(listing.members)),
       names_(std::move(listing.names)),
       slots_(std::bit_ceil(2 * members_.size() + 1), kEmpty),
-      ambiguous_(members_.size()) {
+      is_ambiguous_(members_.size()) {
   for (MemberId id = 0; id < size(); ++id) {
+    if (constexpr MemberId kAhead = 16; id + kAhead < size())
+      __builtin_prefetch(&slots_[first_slot_of(names_[id + kAhead])]);
     MemberId& slot = slots_[slot_of(names_[id])];
     if (slot == kEmpty) {
       slot = id;
-    } else if (const Member& first = members_[slot];
-               !first.in_zip() || first.crc != members_[id].crc || first.size != members_[id].size) {
-      ambiguous_[slot] = true;
+    } else {
+      const Member& first = members_[slot];
+      if (!first.in_zip() || first.crc != members_[id].crc || first.size != members_[id].size)
+        is_ambiguous_[slot] = true;
+      is_ambiguous_[id] = true;
     }
   }
   if (!find(kManifestName)) top_folder_ = find_top_folder();
   manifest_ = *find(kManifestName);
 }
 
+size_t Archive::first_slot_of(std::string_view name) const {
+  return XXH3_64bits_withSeed(name.data(), name.size(), kHashSeed) & (slots_.size() - 1);
+}
+
 size_t Archive::slot_of(std::string_view name) const {
-  for (size_t slot = XXH3_64bits_withSeed(name.data(), name.size(), kHashSeed);; ++slot) {
-    slot &= slots_.size() - 1;
-    if (slots_[slot] == kEmpty || names_[slots_[slot]] == name) return slot;
-  }
+  size_t slot = first_slot_of(name);
+  while (slots_[slot] != kEmpty && names_[slots_[slot]] != name) slot = (slot + 1) & (slots_.size() - 1);
+  return slot;
 }
 
 // Someone zipped the asset's folder rather than its contents.
@@ -74,13 +81,15 @@ std::string Archive::find_top_folder() const {
   return std::string(found.substr(0, found.size() - kManifestName.size()));
 }
 
-std::optional<MemberId> Archive::find(std::string_view path) const {
+std::optional<MemberId> Archive::find(std::string_view path) {
   if (slots_.empty()) return std::nullopt;
-  const MemberId id = top_folder_.empty() && is_normal_path(path)
-                          ? slots_[slot_of(path)]
-                          : slots_[slot_of(normal_path(top_folder_ + std::string(path)))];
+  std::string name = top_folder_ + std::string(path);
+  if (!is_normal_path(name)) name = normal_path(name);
+  const MemberId id =
+      next_ < size() && names_[next_] == name && !is_ambiguous_[next_] ? next_ : slots_[slot_of(name)];
   if (id == kEmpty) return std::nullopt;
-  if (ambiguous_[id]) fail(Cause::invalid, "the archive has more than one '{}'", path);
+  next_ = id + 1;
+  if (is_ambiguous_[id]) fail(Cause::invalid, "the archive has more than one '{}'", path);
   if (members_[id].packing == Packing::zip_encrypted) {
     fail(Cause::invalid, "'{}' is encrypted; unpack the archive first", path);
   }
@@ -93,7 +102,7 @@ std::optional<MemberId> Archive::find(std::string_view path) const {
 void Archive::forget_names() {
   std::exchange(names_, {});
   std::exchange(slots_, {});
-  std::exchange(ambiguous_, {});
+  std::exchange(is_ambiguous_, {});
   members_.shrink_to_fit();
 }
 

@@ -10,7 +10,6 @@
 namespace bvpfs {
 
 constexpr uint64_t kMostIndexBytes = 2 * kGiB;
-constexpr size_t kSignatureBytes = 16;
 
 // Members are known to lie inside their file.
 struct ArchiveListing {
@@ -20,10 +19,10 @@ struct ArchiveListing {
   void add(std::string_view name, const Member& member);
 };
 
-// `start` is the first kSignatureBytes of a file, or all of a shorter one.
+// By the first bytes of a file.
 bool is_saf(std::string_view start);
 bool is_zip(std::string_view start);
-ArchiveListing list_saf(Object& object, std::string_view start);
+ArchiveListing list_saf(Object& object);
 ArchiveListing list_zip(Object& object);
 
 // Reads `size` bytes of index, if that is within the limit.
@@ -40,19 +39,21 @@ class Archive {
   MemberId manifest() const { return manifest_; }
 
   // `path` is relative to the manifest. Throws if the member is there but cannot be used.
-  std::optional<MemberId> find(std::string_view path) const;
+  std::optional<MemberId> find(std::string_view path);
   void forget_names();
 
  private:
+  size_t first_slot_of(std::string_view name) const;
   size_t slot_of(std::string_view name) const;
   std::string find_top_folder() const;
 
   std::vector<Member> members_;
   NameList names_;
-  std::vector<MemberId> slots_;  // a hash table of names, with linear probing
-  std::vector<bool> ambiguous_;
-  std::string top_folder_;  // empty, or ending in a slash
+  std::vector<MemberId> slots_;     // a hash table of names, with linear probing
+  std::vector<bool> is_ambiguous_;  // set too for each repeat of a name, which is never found
+  std::string top_folder_;          // empty, or ending in a slash
   MemberId manifest_ = 0;
+  MemberId next_ = 0;  // manifests mostly name members in order, which saves a search
 };
 
 }  // namespace bvpfs

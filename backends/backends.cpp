@@ -6,24 +6,30 @@
 namespace bvpfs {
 namespace {
 
-// Tells the containers apart by content. Returns nothing for a bare manifest.
-std::optional<Archive> read_archive(Object& object) {
+enum class Kind { saf, zip, manifest };
+
+// By content, since all kinds go by the same names.
+Kind kind_of(Object& object) {
   const std::string head = object.read_text(0, std::min<uint64_t>(object.size(), 256));
-  const std::string_view start = std::string_view(head).substr(0, kSignatureBytes);
-  if (is_saf(start) || is_zip(start)) {
-    ArchiveListing listing = is_saf(start) ? list_saf(object, start) : list_zip(object);
-    return at_place(object.name(), [&] { return Archive(std::move(listing)); });
-  }
+  if (is_saf(head)) return Kind::saf;
+  if (is_zip(head)) return Kind::zip;
   const std::string_view text =
       trimmed(std::string_view(head).substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   if (is_url(object.name()) && text.starts_with('<')) {
     fail(Cause::invalid, "{}: this is a web page, not a BVP asset; it may want a login, or link to the file",
          object.name());
   }
-  if (text.starts_with('{') || lower_case(object.name()).ends_with(".json")) return std::nullopt;
+  if (text.starts_with('{') || lower_case(object.name()).ends_with(".json")) return Kind::manifest;
   fail(Cause::invalid,
        "{}: not a BVP asset (a SAF or ZIP archive, or a manifest); 'bvpfs pack' makes one from a volume",
        object.name());
+}
+
+std::optional<Archive> read_archive(Object& object) {
+  const Kind kind = kind_of(object);
+  if (kind == Kind::manifest) return std::nullopt;
+  ArchiveListing listing = kind == Kind::saf ? list_saf(object) : list_zip(object);
+  return at_place(object.name(), [&] { return Archive(std::move(listing)); });
 }
 
 }  // namespace
@@ -40,7 +46,8 @@ struct Backends::Shared {
   Downloader& downloader();
   AssetStore::Parts open_local(const std::string& source);
   AssetStore::Parts open_remote(const std::string& source);
-  AssetStore::Parts open_remote_file(const Location& location);
+  std::shared_ptr<RemoteFile> open_remote_file(const Location& location);
+  AssetStore::Parts parts_of(const std::shared_ptr<RemoteFile>& file);
 };
 
 Downloader& Backends::Shared::downloader() {
@@ -85,33 +92,38 @@ AssetStore::Parts Backends::Shared::open_remote(const std::string& source) {
   const Location location = at_place(without_secrets(source), [&] { return Location::typed(source); });
   Location manifest = location;
   manifest.path += fmt::format("{}{}", location.path.ends_with('/') ? "" : "/", kManifestName);
-  if (location.path.ends_with('/')) return open_remote_file(manifest);
+  if (location.path.ends_with('/')) return parts_of(open_remote_file(manifest));
+  std::shared_ptr<RemoteFile> file;
   try {
-    return open_remote_file(location);
+    file = open_remote_file(location);
+    kind_of(*file);  // a folder's listing is of no kind
   } catch (const Error& as_file) {
     if (as_file.cause() == Cause::io || as_file.cause() == Cause::stale) throw;
     try {
-      return open_remote_file(manifest);
+      file = open_remote_file(manifest);
     } catch (const Error& as_folder) {
       if (as_folder.cause() == Cause::io && as_file.cause() != Cause::invalid) throw;
       throw Error(as_file);
     }
   }
+  return parts_of(file);
 }
 
-AssetStore::Parts Backends::Shared::open_remote_file(const Location& location) {
+std::shared_ptr<RemoteFile> Backends::Shared::open_remote_file(const Location& location) {
   const auto owner = std::make_shared<Owner>();
   owner->source = location;
-  const auto file =
-      std::make_shared<RemoteFile>(downloader(), RemoteFolder::resource_at(location, owner), kPageBytes);
-  AssetStore::Parts parts{.name = location.name()};
+  return std::make_shared<RemoteFile>(downloader(), RemoteFolder::resource_at(location, owner), kPageBytes);
+}
+
+AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& file) {
+  AssetStore::Parts parts{.name = file->name()};
   if (std::optional<Archive> archive = read_archive(*file)) {
     parts.archive = std::move(*archive);
     parts.archive_file = file;
     parts.remote_archive = file->resource();
   }
-  parts.remote_files =
-      std::make_unique<RemoteFolder>(downloader(), owner, parts.archive_file ? nullptr : file);
+  parts.remote_files = std::make_unique<RemoteFolder>(downloader(), file->resource()->target->owner,
+                                                      parts.archive_file ? nullptr : file);
   return parts;
 }
 

@@ -8,6 +8,7 @@ namespace bvpfs {
 namespace {
 
 constexpr std::string_view kSignature = "\xABSAF 10\xBB\r\n\x1A\n";
+constexpr uint64_t kHeadBytes = kSignature.size() + sizeof(uint32_t);
 
 // SAX handler for [{"path": ..., "size": ...}, ...]. Other keys may hold anything.
 class IndexParser {
@@ -108,14 +109,15 @@ bool is_saf(std::string_view start) {
   return start.starts_with(kSignature);
 }
 
-ArchiveListing list_saf(Object& object, std::string_view start) {
+ArchiveListing list_saf(Object& object) {
+  const std::string head = object.read_text(0, std::min(object.size(), kHeadBytes));
   const uint64_t index_size =
-      start.size() < kSignatureBytes ? 0 : load<uint32_t>(&bytes_of(start)[kSignature.size()]);
-  if (kSignatureBytes + index_size > object.size()) {
+      head.size() < kHeadBytes ? 0 : load<uint32_t>(&bytes_of(head)[kSignature.size()]);
+  if (kHeadBytes + index_size > object.size()) {
     fail(Cause::invalid, "{}: the archive is truncated: it ends inside its index", object.name());
   }
-  const std::string index = read_index(object, kSignatureBytes, index_size);
-  IndexParser parser(kSignatureBytes + index_size, object.size());
+  const std::string index = read_index(object, kHeadBytes, index_size);
+  IndexParser parser(kHeadBytes + index_size, object.size());
   at_place(object.name(),
            [&] { nlohmann::json::sax_parse(index.data(), index.data() + index.size(), &parser); });
   return parser.take();

@@ -30,13 +30,22 @@ Transfer::Transfer(Request request, TransferContext& context)
       context_(context),
       server_(context.servers[request_.target->location.origin()]),
       body_(request_),
-      redirect_(request_.target->redirect),
-      patience_(
-          std::max(std::min<Clock::duration>(context.options.timeout / 4, 2s), 4 * server_.answer_time)) {}
+      redirect_(request_.target->redirect) {}
+
+// How long an attempt may be silent. A server that is known to be quick gets many short tries, since one that
+// stalls now and then must not use up the timeout. After those, the tries grow in case it is only slow.
+Clock::duration Transfer::patience() const {
+  constexpr int kShortTries = 5;
+  const Clock::duration timeout = context_.options.timeout;
+  const Clock::duration least = std::clamp<Clock::duration>(timeout / 30, 200ms, 1s);
+  const int doublings = server_.has_answered ? stalls_ - kShortTries : stalls_ + 1;
+  return std::max(least * (1 << std::clamp(doublings, 0, 16)),
+                  std::min(4 * server_.longest_pause, timeout / 2));
+}
 
 Clock::time_point Transfer::due() const {
   if (!attempt_) return std::min(next_attempt_, deadline());
-  const Clock::time_point stalled = last_sign_of_life_ + patience_;
+  const Clock::time_point stalled = last_sign_of_life_ + patience();
   return verdict_ && body_.is_catching_up() ? stalled : std::min(stalled, deadline());
 }
 
@@ -48,9 +57,10 @@ void Transfer::advance(Clock::time_point now) {
     attempt_.reset();
     if (verdict_ == Body::Verdict::take && body_.is_complete(false)) return end({});
     // An attempt that the deadline cuts short says less than the one before.
-    const bool stalled = now >= last_sign_of_life_ + patience_;
-    patience_ *= 2;
+    const bool stalled = now >= last_sign_of_life_ + patience();
+    ++stalls_;
     retry(stalled || last_failure_.empty() ? "the server stopped answering" : last_failure_);
+    next_attempt_ = now;  // the stall was pause enough
   }
   if (now >= deadline()) return give_up();
   if (now < next_attempt_) return;
@@ -73,7 +83,7 @@ void Transfer::start_attempt() {
 }
 
 void Transfer::judge() {
-  server_.answer_time = Clock::now() - last_sign_of_life_;
+  server_.longest_pause -= server_.longest_pause / 16;
   verdict_ = body_.judge(attempt_->response());
   if (verdict_ == Body::Verdict::take) request_.target->redirect = redirect_;
 }
@@ -89,11 +99,12 @@ bool Transfer::take(Bytes bytes) {
       verdict_ = Body::Verdict::wrong_range;
       return false;
     }
-    last_sign_of_life_ = Clock::now();
+    const Clock::time_point now = Clock::now();
+    server_.longest_pause = std::max(server_.longest_pause, now - std::exchange(last_sign_of_life_, now));
     // A trickle of single bytes must not keep a reader waiting for ever.
     if (body_.received() / kKiB > before / kKiB) {
-      server_.last_progress = last_progress_ = last_sign_of_life_;
-      failures_ = 0;
+      server_.last_progress = last_progress_ = now;
+      failures_ = stalls_ = 0;
     }
     return true;
   } catch (const Error& error) {

@@ -13,7 +13,7 @@ namespace bvpfs {
 struct Server {
   bool has_answered = false;
   Clock::time_point last_progress;
-  Clock::duration answer_time{};  // of its last response
+  Clock::duration longest_pause{};  // of late, in a response that then went on
   std::string s3_region;
 };
 
@@ -42,6 +42,7 @@ class Transfer {
  private:
   const Location& location() const { return redirect_ ? *redirect_ : request_.target->location; }
   Clock::time_point deadline() const { return last_progress_ + context_.options.timeout; }
+  Clock::duration patience() const;
 
   void start_attempt();
   void judge();
@@ -64,11 +65,11 @@ class Transfer {
   std::optional<Location> redirect_;
   int hops_ = 0;      // redirects since we last asked the original URL, or used a kept one
   int failures_ = 0;  // since the last progress
+  int stalls_ = 0;    // likewise
   int ignored_ranges_ = 0;
   bool changed_region_ = false;
   bool has_ended_ = false;
   std::string last_failure_;
-  Clock::duration patience_;  // with an attempt that is silent
   Clock::time_point last_progress_ = Clock::now();
   Clock::time_point next_attempt_ = last_progress_;
 

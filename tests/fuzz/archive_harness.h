@@ -48,7 +48,7 @@ void exercise_archive(Bytes input, List list) {
   MemoryObject object(input);
   outcome_of([&] {
     const ArchiveListing listing = list(object);
-    const Archive archive(listing);
+    Archive archive(listing);
     for (uint32_t index = 0; index < listing.names.size(); ++index) {
       const std::optional<MemberId> id = archive.find(listing.names[index]);
       if (id && archive[*id].size < kMiB) compare_both_ways(archive[*id], object);

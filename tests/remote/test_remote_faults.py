@@ -45,6 +45,21 @@ def test_a_response_cut_short_is_resumed(web, site, stalls):
     assert next(cuts, None) is None and web.sent_twice() == 0
 
 
+def test_a_run_of_stalls_does_not_use_up_the_timeout(web, site):
+    voxels = publish(site / "a.saf", (32, 64, 64))
+    stalls = iter([Response(200, cut_after=-1, stalls=True)] * 6)
+    web.alter(lambda _, response: next(stalls, None) if response.length > 50_000 else None)
+    assert run("cat", f"{web.url}/a.saf", "--timeout", "6").stdout == voxels.tobytes()
+    assert next(stalls, None) is None
+
+
+def test_a_server_that_is_only_slow_is_waited_for(start_web, site):
+    voxels = publish(site / "a.saf", (32, 32, 32))
+    web = start_web(rtt_ms=250)
+    assert run("cat", f"{web.url}/a.saf", "--timeout", "6").stdout == voxels.tobytes()
+    assert len(web.requests) <= 3
+
+
 def from_the_start(_, response):
     response.offset = 0
     response.headers["Content-Range"] = (

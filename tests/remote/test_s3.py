@@ -6,6 +6,8 @@ import json
 import shutil
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote, urlencode
 
@@ -61,29 +63,31 @@ def seaweed(tmp_path_factory):
             "credentials": [{"accessKey": KEY, "secretKey": SECRET}],
             "actions": ["Admin", "Read", "Write", "List"],
         },
-        {"name": "anonymous", "actions": ["Read:public"]},
+        {"name": "anonymous", "actions": ["Read:lab/public/*"]},
     ]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
-    command = "weed server -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=127.0.0.1 -dir=. -s3"
-    command += " -master.telemetry=false -master.electionTimeout=200ms -master.heartbeatInterval=50ms"
+    command = "env WEED_MASTER_VOLUME_GROWTH_COPY_1=1"
+    command += " weed server -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=127.0.0.1 -dir=. -s3"
+    command += " -master.telemetry=false"
     command += " -s3.config=s3.json -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock"
     command += " -master.peers=none -master.volumeSizeLimitMB=16 -volume.max=32 -volume.minFreeSpace=0"
     with running(
         [*command.split(), *(f"-{name}={port}" for name, port in ports.items())], ports["s3.port"], folder
     ):
         host = f"127.0.0.1:{ports['s3.port']}"
-        wait_until(lambda: put(host, "/private"))
-        assert put(host, "/public")
+        wait_until(lambda: put(host, "/lab"))
         voxels = noise((32, 64, 96))
         asset = Asset.of(voxels, 32)
-        objects = {f"/private/a b/{name}": data for name, data in asset.files().items()}
-        objects["/private/a.zip"] = asset.write(folder / "a.zip").read_bytes()
-        objects[f"/private/{AWKWARD}"] = objects["/public/a.saf"] = asset.write(folder / "a.saf").read_bytes()
-        for path, data in objects.items():
-            assert put(host, path, data)
+        objects = {f"/lab/a b/{name}": data for name, data in asset.files().items()}
+        objects["/lab/a.zip"] = asset.write(folder / "a.zip").read_bytes()
+        objects[f"/lab/{AWKWARD}"] = objects["/lab/public/a.saf"] = asset.write(folder / "a.saf").read_bytes()
+        with ThreadPoolExecutor(len(objects)) as pool:
+            assert all(pool.map(lambda path: put(host, path, objects[path]), objects))
         yield SimpleNamespace(host=host, url=f"http://{host}", voxels=voxels.tobytes())
+    for name, port in ports.items():
+        Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 @pytest.fixture
@@ -95,7 +99,7 @@ def keys(monkeypatch):
 @pytest.mark.parametrize("key", [AWKWARD, "a.zip", "a b", "a b/manifest.json"])
 def test_signed_reads(seaweed, keys, mount, monkeypatch, key):
     monkeypatch.setenv("AWS_ENDPOINT_URL", seaweed.url)
-    assert (mount(f"s3://private/{key}") / RAW).read_bytes() == seaweed.voxels
+    assert (mount(f"s3://lab/{key}") / RAW).read_bytes() == seaweed.voxels
 
 
 def test_profiles(seaweed, tmp_path):
@@ -104,7 +108,7 @@ def test_profiles(seaweed, tmp_path):
         f"\ufeff[default]\r\naws_access_key_id={KEY}\r\naws_secret_access_key=wrong\r\n\r\n"
         f"; the lab's\r\n[lab]\r\nAWS_ACCESS_KEY_ID = {KEY}\r\naws_secret_access_key = {SECRET}\r\n"
     )
-    source = ["s3://private/a.zip", "--s3-endpoint", seaweed.url]
+    source = ["s3://lab/a.zip", "--s3-endpoint", seaweed.url]
     assert run("cat", *source, "--s3-profile", "lab").stdout == seaweed.voxels
     assert "SignatureDoesNotMatch" in run("cat", *source, status=1).stderr
     assert "no AWS profile 'lba'" in run("cat", *source, "--s3-profile", "lba", status=1).stderr
@@ -112,15 +116,15 @@ def test_profiles(seaweed, tmp_path):
 
 def test_anonymous_access(seaweed, monkeypatch):
     endpoint = ["--s3-endpoint", seaweed.url]
-    assert run("cat", "s3://public/a.saf", *endpoint).stdout == seaweed.voxels
-    assert "access denied" in run("cat", "s3://private/a.zip", *endpoint, status=1).stderr
+    assert run("cat", "s3://lab/public/a.saf", *endpoint).stdout == seaweed.voxels
+    assert "access denied" in run("cat", "s3://lab/a.zip", *endpoint, status=1).stderr
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "expired")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "expired")
-    assert run("cat", "s3://public/a.saf", *endpoint, "--s3-anonymous").stdout == seaweed.voxels
+    assert run("cat", "s3://lab/public/a.saf", *endpoint, "--s3-anonymous").stdout == seaweed.voxels
 
 
 def test_a_presigned_url(seaweed):
-    assert run("cat", presigned(seaweed.host, "GET", f"/private/{AWKWARD}")).stdout == seaweed.voxels
+    assert run("cat", presigned(seaweed.host, "GET", f"/lab/{AWKWARD}")).stdout == seaweed.voxels
 
 
 def test_session_token_and_a_bucket_in_another_region(web, site, keys, monkeypatch):
