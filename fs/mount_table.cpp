@@ -131,6 +131,8 @@ void prepare_mountpoint(const std::string& mountpoint, bool allow_other) {
   if (geteuid() != 0 && access(mountpoint.c_str(), W_OK) != 0) {
     fail(Cause::denied, "you may not write to the mountpoint {}; choose a folder of your own", mountpoint);
   }
+  if (std::error_code error; !std::filesystem::is_empty(mountpoint, error) && !error)
+    log(Severity::warning, mountpoint + " is not empty; the mount hides what is in it");
 }
 
 }  // namespace bvpfs

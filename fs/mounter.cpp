@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,6 +34,13 @@ bool await_order(int socket) {
   return recv(socket, &order, 1, 0) == 1;
 }
 
+// It asks no FUSE server, so it works while none is answering.
+dev_t device_at(const std::string& path) {
+  struct statx status {};
+  statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, 0, &status);
+  return makedev(status.stx_dev_major, status.stx_dev_minor);
+}
+
 // The first order is to mount, and the second to unmount.
 [[noreturn]] void obey(int socket, const std::string& mountpoint, const KernelMountOptions& options) {
   prctl(PR_SET_NAME, "bvpfs-mounter");
@@ -47,10 +55,11 @@ bool await_order(int socket) {
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
     store(CMSG_DATA(header), mount.descriptor());
-    // Whoever started us may be waiting for these to close.
-    const int null = open("/dev/null", O_RDWR);
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null, stream);
+    const dev_t ours = device_at(mountpoint);
+    leave_terminal();
     if (sendmsg(socket, &envelope.message, MSG_NOSIGNAL) == 1 && !await_order(socket)) _exit(0);
+    // After a lazy unmount, what is there now may be someone else's.
+    if (device_at(mountpoint) != ours) _exit(0);
   } catch (const std::exception&) {
     _exit(1);
   }
@@ -58,6 +67,13 @@ bool await_order(int socket) {
 }
 
 }  // namespace
+
+void leave_terminal() {
+  setsid();
+  const int null = open("/dev/null", O_RDWR);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null, stream);
+  if (null > STDERR_FILENO) close(null);
+}
 
 Mounter::Mounter(const std::string& mountpoint, const KernelMountOptions& options) : mountpoint_(mountpoint) {
   int ends[2];

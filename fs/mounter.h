@@ -6,6 +6,10 @@
 
 namespace bvpfs {
 
+// Starts a session of its own and closes the standard streams, for which whoever started us may be waiting.
+// Only after mounting: an automount point blocks every process group but that of its manager.
+void leave_terminal();
+
 class Mounter {
  public:
   // Forks, so it must come before any thread.

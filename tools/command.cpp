@@ -50,6 +50,11 @@ std::vector<po::option> parse_words(const Command& command, const std::vector<st
 
 }  // namespace
 
+void Arguments::add(const std::string& name, const std::string& value) {
+  options[name].push_back(value);
+  in_order.emplace_back(name, value);
+}
+
 std::vector<std::string> Arguments::all(std::string_view name) const {
   const auto entry = options.find(name);
   return entry == options.end() ? std::vector<std::string>() : entry->second;
@@ -94,13 +99,19 @@ std::string suggestion(std::string_view word, const std::vector<std::string_view
   return nearest.empty() ? "" : fmt::format(" (did you mean '{}'?)", nearest);
 }
 
+std::vector<Command> visible_commands() {
+  std::vector<Command> visible = commands();
+  std::erase_if(visible, [](const Command& command) { return command.summary.empty(); });
+  return visible;
+}
+
 Arguments parse_arguments(const Command& command, const std::vector<std::string>& words) {
   Arguments arguments;
   for (const po::option& word : parse_words(command, words)) {
     if (word.position_key >= 0) {
       arguments.operands.push_back(word.value[0]);
     } else {
-      arguments.options[word.string_key].push_back(word.value.empty() ? "" : word.value[0]);
+      arguments.add(word.string_key, word.value.empty() ? "" : word.value[0]);
     }
   }
   const size_t count = arguments.operands.size();

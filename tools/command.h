@@ -23,13 +23,19 @@ inline Options operator+(Options first, const Options& second) {
   return first;
 }
 
+inline bool takes_path(const Option& option) {
+  return option.value.starts_with("FILE") || option.value.starts_with("DIR");
+}
+
 std::vector<std::string_view> names_of(const Options& options);
 
 // Where an option is not repeatable, the last one given counts.
 struct Arguments {
   std::vector<std::string> operands;
   std::map<std::string, std::vector<std::string>, std::less<>> options;  // a switch has one empty value
+  std::vector<std::pair<std::string, std::string>> in_order;             // the same, as they were given
 
+  void add(const std::string& name, const std::string& value);
   bool has(std::string_view name) const { return options.contains(name); }
   std::vector<std::string> all(std::string_view name) const;
   std::optional<std::string> text(std::string_view name) const;
@@ -48,7 +54,7 @@ struct Command {
   std::string_view operands;  // "SOURCE... MOUNTPOINT"
   size_t fewest_operands;
   size_t most_operands;
-  std::string_view summary;      // one line
+  std::string_view summary;      // one line; empty hides the command
   std::string_view description;  // a paragraph, or empty
   Options options;
   std::vector<Example> examples;
@@ -64,6 +70,7 @@ std::string suggestion(std::string_view word, const std::vector<std::string_view
 
 // In the order that help lists them.
 const std::vector<Command>& commands();
+std::vector<Command> visible_commands();
 
 // Writes all of `text` to standard output, or throws.
 void print(std::string_view text);
@@ -78,5 +85,6 @@ Command verify_command();
 Command warm_command();
 Command stats_command();
 Command bench_command();
+Command generate_command();
 
 }  // namespace bvpfs

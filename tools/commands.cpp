@@ -14,6 +14,7 @@ const std::vector<Command>& commands() {
       warm_command(),
       stats_command(),
       bench_command(),
+      generate_command(),
   };
   // clang-format on
   return all;

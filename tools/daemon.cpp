@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "fs/mounter.h"
 
 namespace bvpfs {
 namespace {
@@ -23,11 +24,19 @@ namespace {
   _exit(WIFEXITED(status) && WEXITSTATUS(status) != 0 ? WEXITSTATUS(status) : 1);
 }
 
+bool logs_to_journal() {
+  const char* stream = std::getenv("JOURNAL_STREAM");
+  struct stat status {};
+  return stream && fstat(STDERR_FILENO, &status) == 0 &&
+         stream == fmt::format("{}:{}", status.st_dev, status.st_ino);
+}
+
 }  // namespace
 
 Daemon::Daemon(bool in_background) {
   std::signal(SIGPIPE, SIG_IGN);
   if (!in_background) return;
+  unsetenv("NOTIFY_SOCKET");  // it would belong to some service whose script ran us
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
   File from_child(ends[0], "the daemon");
@@ -40,13 +49,13 @@ Daemon::Daemon(bool in_background) {
 }
 
 void Daemon::announce_ready() {
+  const bool in_background = to_parent_.descriptor() >= 0;
+  // Syslog gives the journal severities. It comes only now because the journal cannot tell which unit a
+  // datagram belongs to once its sender has exited, as after a failed start.
+  if (in_background || logs_to_journal()) log_to_syslog();
   sd_notify(0, "READY=1");
-  if (to_parent_.descriptor() < 0) return;
-  setsid();
-  log_to_syslog();
-  const int null = open("/dev/null", O_RDWR);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null, stream);
-  close(null);
+  if (!in_background) return;
+  leave_terminal();
   if (write(to_parent_.descriptor(), "", 1) != 1)
     log(Severity::warning, "the command that started this mount has gone");
   to_parent_ = File();

@@ -11,7 +11,7 @@ class Daemon {
   // parent exits when the child is ready, or with the child's status if that exits first.
   explicit Daemon(bool in_background);
 
-  // Tells the parent, or systemd. In the background, messages go to syslog from here on.
+  // Tells the parent, or systemd. In the background or as a unit, messages go to syslog from here on.
   void announce_ready();
   void announce_stopping();
 

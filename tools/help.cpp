@@ -33,22 +33,13 @@ std::string example_text(const Example& example) {
 }  // namespace
 
 std::string program_help() {
-  std::string text =
-      "Usage: bvpfs COMMAND [ARGUMENT]...\nShows Blocky Volume Packages (BVP), local or at a URL, as raw "
-      "files with headers.\n\nCommands:\n";
+  std::string text = fmt::format("Usage: bvpfs COMMAND [ARGUMENT]...\n{}\n\nCommands:\n", kPurpose);
   std::string examples;
-  for (const Command& command : commands()) {
-    if (command.summary.empty()) continue;
+  for (const Command& command : visible_commands()) {
     text += fmt::format("  {:<9}{}", command.name, wrapped(command.summary, 11));
     if (!command.examples.empty()) examples += example_text(command.examples[0]);
   }
-  return text + "\nExamples:\n" + examples + "\n" +
-         wrapped(
-             "SOURCE is a SAF or ZIP archive, a folder with a manifest.json, or that file; as a path, or an "
-             "http, "
-             "https or s3 URL. A SIZE is typed as 512M, 2GiB, 1.5g or 25%. 'bvpfs COMMAND --help' lists a "
-             "command's options, and 'bvpfs --version' prints the version.",
-             0);
+  return text + "\nExamples:\n" + examples + "\n" + wrapped(kConventions, 0);
 }
 
 std::string command_help(const Command& command) {

@@ -13,14 +13,22 @@
 namespace bvpfs {
 namespace {
 
-// Copies the arguments, and wipes the secrets in URLs from the originals, which `ps` shows to everyone.
+// A URL may stand anywhere in a word, as in NAME=URL or a list of options, and a proxy's may lack its scheme.
+std::string censored(std::string word, bool is_proxy) {
+  for (size_t at = word.rfind("://"); at != word.npos && at > 0; at = word.rfind("://", at - 1))
+    word = word.substr(0, at) + without_secrets(word.substr(at));
+  const size_t proxy = is_proxy ? 0 : word.find("proxy=");
+  const size_t login_end = word.rfind('@');
+  if (proxy != word.npos && login_end != word.npos && login_end > proxy) word.resize(proxy);
+  return word;
+}
+
+// Copies the arguments, and wipes the secrets from the originals, which `ps` shows to everyone.
 std::vector<std::string> take_arguments(int count, char** values) {
   std::vector<std::string> words(values, values + count);
   for (int index = 1; index < count; ++index) {
-    const size_t name_length =
-        is_url(words[index]) ? 0 : words[index].find('=') + 1;  // as in pack's NAME=URL
-    const std::string url = words[index].substr(name_length);
-    if (is_url(url)) std::strncpy(values[index] + name_length, without_secrets(url).c_str(), url.size());
+    const std::string shown = censored(words[index], words[index - 1] == "--proxy");
+    std::strncpy(values[index], shown.c_str(), words[index].size());
   }
   return words;
 }
@@ -40,13 +48,15 @@ void run(std::vector<std::string> words) {
 
   std::vector<std::string_view> names;
   for (const Command& command : commands()) {
-    names.push_back(command.name);
+    if (!command.summary.empty()) names.push_back(command.name);
     if (command.name != words[0]) continue;
     if (std::any_of(words.begin(), std::find(words.begin(), words.end(), "--"), is_help))
       return print(command_help(command));
     return command.run(parse_arguments(command, {words.begin() + 1, words.end()}));
   }
-  fail(Cause::usage, "there is no command '{}'{}", without_secrets(words[0]), suggestion(words[0], names));
+  const bool is_source = words[0].find_first_of("./") != std::string::npos;  // as sshfs would take it
+  fail(Cause::usage, "there is no command '{}'{}", without_secrets(words[0]),
+       is_source ? " (did you mean 'bvpfs mount SOURCE MOUNTPOINT'?)" : suggestion(words[0], names));
 }
 
 }  // namespace

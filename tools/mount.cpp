@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "fs/layout.h"
 #include "fs/mount_table.h"
 #include "fs/mounter.h"
@@ -23,13 +24,15 @@ Options mount_options() {
              {"foreground", "", "Stay in the foreground, and log to standard error.", 'f'},
              {"options", "OPTION,...",
               "Any of these options, as mount(8) gives them: -o allow_other,cache-size=2G.", 'o', true},
+             {"config", "FILE", "Take the sources, the mountpoint and options from lines of 'name = value'."},
              {"allow-other", "", "Let other users in, as far as the files' permissions do."},
              {"uid", "USER", "The owner of the files (default: whoever mounts)."},
              {"gid", "GROUP", "The group of the files (default: that of whoever mounts)."},
              {"umask", "OCTAL", "The permissions to take away (default: 022)."},
              {"run-as", "USER", "For root: read the sources, and keep the disk cache, as this user."},
              {"trace", "FILE", "Record each read as CSV, for bench to replay."},
-             {"dry-run", "", "Check the options, the mountpoint and the sources, but do not mount."},
+             {"dry-run", "",
+              "Check the options, the mountpoint and the sources, and list the assets, but do not mount."},
              {"sloppy", "", "Pass over unknown options in -o."},
          } +
          source_options();
@@ -52,6 +55,8 @@ std::vector<std::string> sources_from(const Arguments& arguments, const std::str
   for (std::string& source : sources) {
     if (is_url(source)) continue;
     if (source.empty()) fail(Cause::usage, "a source is empty");
+    if (!scheme_of(source).empty() && source.find("://") != source.npos)
+      fail(Cause::usage, "{}: a source is a path, or an http, https or s3 URL", without_secrets(source));
     source = std::filesystem::absolute(source);
     std::error_code missing;
     if ((std::filesystem::canonical(source, missing).string() + "/").starts_with(mountpoint + "/")) {
@@ -62,9 +67,30 @@ std::vector<std::string> sources_from(const Arguments& arguments, const std::str
   return sources;
 }
 
-std::unique_ptr<Folder> open_tree(const std::vector<std::string>& sources, Session& session,
-                                  StatsReport& report) {
+// Whether the server will open files that the user has named.
+bool names_local_files(const Arguments& arguments, const std::vector<std::string>& sources) {
+  const Options options = mount_options();
+  return !std::all_of(sources.begin(), sources.end(), is_url) ||
+         std::any_of(options.begin(), options.end(),
+                     [&](const Option& option) { return takes_path(option) && arguments.has(option.name); });
+}
+
+void give_up_privileges(const Arguments& arguments, const std::vector<std::string>& sources) {
+  if (arguments.has("run-as")) become(*arguments.text("run-as"));
+  Confinement confinement;
+  confinement.reads_local_files = names_local_files(arguments, sources);
+  confinement.own_folder = backend_options_from(arguments).remote.disk_cache;
+  if (!arguments.has("dry-run")) confinement.own_file = arguments.text("trace").value_or("");
+  confine(confinement);
+}
+
+std::unique_ptr<Folder> open_tree(const Arguments& arguments, const std::vector<std::string>& sources,
+                                  Session& session, StatsReport& report) try {
   const std::optional<std::vector<NamedSource>> listed = list_assets(sources);
+  if (arguments.has("dry-run")) {
+    for (const NamedSource& each : listed.value_or(std::vector<NamedSource>{{"", sources[0]}}))
+      print(on_one_line(without_secrets(each.source)) + "\n");
+  }
   if (!listed) return tree_of(session.open(sources[0]), report);
   std::vector<LazyAsset> assets;
   for (const NamedSource& each : *listed) {
@@ -72,24 +98,33 @@ std::unique_ptr<Folder> open_tree(const std::vector<std::string>& sources, Sessi
         {each.name, [&session, source = each.source]() -> const Asset& { return session.open(source); }});
   }
   return tree_of(std::move(assets), report);
+} catch (const Error& error) {
+  if (error.cause() != Cause::denied || !arguments.has("run-as")) throw;
+  fail(Cause::denied, "{} (as the user {}, whom run-as names)", error.what(), *arguments.text("run-as"));
 }
 
 void run(const Arguments& typed) {
-  const Arguments arguments = with_option_lists_expanded(typed, mount_options());
+  ensure_home();
+  const Arguments arguments = expanded(typed, mount_options());
+  const size_t count = arguments.operands.size();
+  if (count < 2) {
+    fail(Cause::usage, "mount takes SOURCE... MOUNTPOINT, but was given {} argument{}", count,
+         count == 1 ? "" : "s");
+  }
+  if (is_url(arguments.operands.back())) fail(Cause::usage, "the mountpoint comes last, after the sources");
   ServeOptions options = ownership_from(arguments);
   const std::string mountpoint = resolve_mountpoint(arguments.operands.back());
-  prepare_mountpoint(mountpoint, arguments.has("allow-other"));
   const std::vector<std::string> sources = sources_from(arguments, mountpoint);
+  prepare_mountpoint(mountpoint, arguments.has("allow-other"));
 
   Daemon daemon(!arguments.has("foreground") && !arguments.has("dry-run"));
   auto mounter = std::make_unique<Mounter>(
       mountpoint, KernelMountOptions{without_secrets(sources[0]), arguments.has("allow-other")});
-  if (arguments.has("run-as")) become(*arguments.text("run-as"));
-  drop_capabilities(!std::all_of(sources.begin(), sources.end(), is_url));
+  give_up_privileges(arguments, sources);
 
   Session session(arguments);
   StatsReport report(session.statistics(), session.memory(), session.reader());
-  const std::unique_ptr<Folder> root = open_tree(sources, session, report);
+  const std::unique_ptr<Folder> root = open_tree(arguments, sources, session, report);
   if (arguments.has("dry-run")) return;
   std::optional<TraceWriter> trace;
   if (arguments.has("trace")) options.trace = &trace.emplace(*arguments.text("trace"));
@@ -110,12 +145,11 @@ void run(const Arguments& typed) {
 Command mount_command() {
   return {"mount",
           "SOURCE... MOUNTPOINT",
-          2,
+          0,  // --config can give them
           kAnyNumber,
           "Show assets as a folder of raw files and headers.",
           "Returns when the files can be read. With several sources, a folder of assets or a text file that "
-          "lists "
-          "URLs, each asset is a folder of the mount and is opened when first used.",
+          "lists URLs, each asset is a folder of the mount and is opened when first used.",
           mount_options(),
           {{"Mount, then open ~/head/ct/level0/volume.nhdr", "bvpfs mount head.bvp ~/head"},
            {"A remote asset, with 2 GiB of memory",

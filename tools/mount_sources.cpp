@@ -9,7 +9,9 @@
 #include "backends/url.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "core/log.h"
 #include "core/text.h"
+#include "tools/saved_text.h"
 
 namespace bvpfs {
 namespace {
@@ -17,15 +19,16 @@ namespace {
 namespace files = std::filesystem;
 
 constexpr uint64_t kMostListBytes = 16 * kMiB;
+constexpr size_t kMostTitleLines = 3;
 
-std::string first_bytes(const files::path& path) {
-  uint8_t bytes[512];
-  return std::string(text_of({bytes, File::open(path, O_RDONLY).read(bytes)}));
+std::string first_bytes(const files::path& path, size_t count) {
+  std::vector<uint8_t> bytes(count);
+  return std::string(text_of({bytes.data(), File::open(path, O_RDONLY).read(bytes)}));
 }
 
 bool has_manifest(const files::path& folder) {
   std::error_code unreadable;
-  return files::exists(folder / "manifest.json", unreadable);
+  return files::exists(folder / kManifestName, unreadable);
 }
 
 bool has_asset_extension(const files::path& path) {
@@ -36,7 +39,7 @@ bool has_asset_extension(const files::path& path) {
 NamedSource named(const std::string& source) {
   files::path path = is_url(source) ? percent_decoded(without_secrets(source))
                                     : files::path(source).lexically_normal().string();
-  if (!path.has_filename() || path.filename() == "manifest.json") path = path.parent_path();
+  if (!path.has_filename() || path.filename() == kManifestName) path = path.parent_path();
   path = path.filename();
   while (has_asset_extension(path)) path = path.stem();
   return {path, source};
@@ -50,7 +53,7 @@ bool is_asset(const files::directory_entry& entry) {
   if (has_asset_extension(entry.path())) return true;
   if (entry.is_directory(unreadable)) return has_manifest(entry.path());
   return entry.is_regular_file(unreadable) && access(entry.path().c_str(), R_OK) == 0 &&
-         first_bytes(entry.path()).starts_with("\xABSAF");
+         first_bytes(entry.path(), 4) == "\xABSAF";
 }
 
 std::vector<std::string> assets_in(const files::path& folder) {
@@ -68,38 +71,57 @@ std::vector<std::string> assets_in(const files::path& folder) {
   return found;
 }
 
-// One URL or path a line. Empty if this is not such a list.
-std::vector<std::string> assets_listed_in(const files::path& list) {
-  const std::string start = first_bytes(list);
-  const bool is_utf16 =
-      start.starts_with("\xFF\xFE") && start.find(std::string_view(":\0/\0/\0", 6)) != std::string::npos;
-  if ((start.find('\0') != std::string::npos && !is_utf16) || files::file_size(list) > kMostListBytes)
-    return {};
-  const std::string text = read_file(list, kMostListBytes);
+// A line that might be meant as an asset counts as one, so that a mistake in it shows.
+bool names_asset(std::string_view line, const files::path& path) {
+  std::error_code unreadable;
+  return line.find('/') < line.find_first_of(" <") || has_asset_extension(path) ||
+         path.filename() == kManifestName || is_asset(files::directory_entry(path, unreadable));
+}
 
-  std::vector<std::string> found;
-  bool has_title = false;
-  size_t number = 0;
-  for (std::string_view line : at_place(list.string(), [&] { return lines_of(text); })) {
-    ++number;
-    while (line.ends_with(',') || line.ends_with(';')) line.remove_suffix(1);  // a spreadsheet's empty cells
-    if (line.size() >= 2 && line.starts_with('"') && line.ends_with('"'))
-      line = line.substr(1, line.size() - 2);
-    if (line.empty() || line.starts_with('#')) continue;
-    if (found.empty() && line.starts_with('{')) return {};  // a manifest
+struct List {
+  std::vector<size_t> title_lines;
+  std::vector<std::string> sources;
+  size_t stray_line = 0;  // the first that is neither, if any
+};
 
-    const files::path path = list.parent_path() / line;
-    if (is_url(line) || has_asset_extension(path) || has_manifest(path) ||
-        path.filename() == "manifest.json") {
-      found.push_back(is_url(line) ? std::string(line) : path.string());
-    } else if (!found.empty()) {
-      fail(Cause::invalid, "{}: line {} is not a URL or the path of an asset; a comment starts with #",
-           list.string(), number);
-    } else if (std::exchange(has_title, true) && number > 4) {
-      return {};
+// One URL or path a line, perhaps under a title.
+List parse_list(std::string_view text, const files::path& folder) {
+  List list;
+  for (const SavedLine& line : saved_lines(text)) {
+    // A spreadsheet ends each row with its empty cells.
+    const std::string_view entry = unquoted(line.text.substr(0, line.text.find_last_not_of(",; \t") + 1));
+    if (entry.empty()) continue;
+    const std::string source = path_in(folder, entry);
+    const bool is_json = entry.starts_with('{');
+    if (!is_json && names_asset(entry, source)) {
+      list.sources.push_back(source);
+    } else if (!is_json && list.sources.empty() && list.title_lines.size() < kMostTitleLines) {
+      list.title_lines.push_back(line.number);
+    } else {
+      list.stray_line = line.number;
+      break;
     }
   }
-  return found;
+  return list;
+}
+
+// Empty if it is no list. Its start decides that, so that no large manifest or volume is read.
+std::vector<std::string> assets_listed_in(const files::path& file) {
+  const std::string start = first_bytes(file, 16 * kKiB);
+  const bool is_utf16_list = (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) &&
+                             start.find(std::string_view(":\0/\0/", 5)) != start.npos;
+  const bool is_text = start.find('\0') == start.npos;
+  if (!is_utf16_list && (!is_text || parse_list(start, file.parent_path()).sources.empty())) return {};
+
+  const std::string text = read_file(file, kMostListBytes);
+  const List list = at_place(file.string(), [&] { return parse_list(text, file.parent_path()); });
+  if (list.stray_line != 0) {
+    fail(Cause::invalid, "{}: line {} is not a URL or the path of an asset; a comment starts with #",
+         file.string(), list.stray_line);
+  }
+  for (const size_t number : list.title_lines)
+    log(Severity::notice, fmt::format("{}: line {} is taken for a title", file.string(), number));
+  return list.sources;
 }
 
 }  // namespace

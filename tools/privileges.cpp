@@ -4,14 +4,36 @@
 #include <pwd.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <memory>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "tools/landlock.h"
 
 namespace bvpfs {
+namespace {
+
+void drop_capabilities(bool reads_local_files) {
+  using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)>;
+  const auto has = [](cap_value_t capability) {
+    cap_flag_value_t value = CAP_CLEAR;
+    cap_get_flag(Capabilities(cap_get_proc(), cap_free).get(), capability, CAP_PERMITTED, &value);
+    return value == CAP_SET;
+  };
+  // Containers often have only the wider of the two.
+  const char* reading = has(CAP_DAC_READ_SEARCH) ? "cap_dac_read_search=ep"
+                        : has(CAP_DAC_OVERRIDE)  ? "cap_dac_override=ep"
+                                                 : "=";
+  const Capabilities kept(cap_from_text(reads_local_files ? reading : "="), cap_free);
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || cap_set_proc(kept.get()) != 0)
+    fail_errno("dropping privileges");
+}
+
+}  // namespace
 
 uid_t user_id(const std::string& user) {
   if (const std::optional<uid_t> number = to_number<uid_t>(user)) return *number;
@@ -30,6 +52,8 @@ gid_t group_id(const std::string& name) {
 void become(const std::string& user) {
   const passwd* entry = getpwuid(user_id(user));
   if (!entry) fail(Cause::usage, "there is no user '{}'", user);
+  if (entry->pw_uid == geteuid()) return;
+  if (geteuid() != 0) fail(Cause::denied, "only root may use run-as");
   const passwd account = *entry;
   const std::string name = account.pw_name;
   setenv("HOME", account.pw_dir, 1);
@@ -40,18 +64,22 @@ void become(const std::string& user) {
   }
 }
 
-void drop_capabilities(bool reads_local_files) {
-  using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, decltype(&cap_free)>;
-  cap_flag_value_t may_read_all = CAP_CLEAR;
-  cap_get_flag(Capabilities(cap_get_proc(), cap_free).get(), CAP_DAC_READ_SEARCH, CAP_PERMITTED,
-               &may_read_all);
-  cap_flag_value_t may_override = CAP_CLEAR;
-  cap_get_flag(Capabilities(cap_get_proc(), cap_free).get(), CAP_DAC_OVERRIDE, CAP_PERMITTED, &may_override);
-  // Containers often have only the wider of the two.
-  const char* reading = may_read_all ? "cap_dac_read_search=ep" : may_override ? "cap_dac_override=ep" : "=";
-  const Capabilities kept(cap_from_text(reads_local_files ? reading : "="), cap_free);
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || cap_set_proc(kept.get()) != 0)
-    fail_errno("dropping privileges");
+void ensure_home() {
+  if (std::getenv("HOME")) return;
+  if (const passwd* account = getpwuid(getuid())) setenv("HOME", account->pw_dir, 1);
+}
+
+void confine(const Confinement& confinement) {
+  // Landlock can only allow what exists. Whoever goes on to use these reports any failure.
+  std::filesystem::path folder;
+  for (const std::filesystem::path& part : std::filesystem::path(confinement.own_folder))
+    mkdir((folder /= part).c_str(), 0700);
+  mknod(confinement.own_file.c_str(), S_IFREG | 0666, 0);
+
+  drop_capabilities(confinement.reads_local_files);
+  const char* temporary = std::getenv("TMPDIR");
+  write_only_to({confinement.own_folder, confinement.own_file,
+                 temporary && *temporary ? temporary : "/var/tmp", "/dev/null"});
 }
 
 }  // namespace bvpfs

@@ -3,9 +3,7 @@
 
 #include <sys/types.h>
 
-#include <optional>
 #include <string>
-#include <vector>
 
 namespace bvpfs {
 
@@ -16,8 +14,17 @@ gid_t group_id(const std::string& group);
 // Becomes `user`, with that user's groups and home. Requires root.
 void become(const std::string& user);
 
-// Drops every capability, for good, but root's right to read any file if `reads_local_files`.
-// Must come before any thread.
-void drop_capabilities(bool reads_local_files);
+// Under systemd a mount helper gets no $HOME, by which the disk cache and ~/.netrc are found.
+void ensure_home();
+
+struct Confinement {
+  bool reads_local_files = false;  // root then keeps its right to read any file
+  std::string own_folder;          // these two are created if they are missing, and may be empty
+  std::string own_file;
+};
+
+// Drops all other capabilities, for good. From then on the process can execute nothing, and write only to its
+// own folder and file and to temporary files. Must come before any thread.
+void confine(const Confinement& confinement);
 
 }  // namespace bvpfs
