@@ -172,7 +172,8 @@ def test_a_cold_start_empties_the_page_cache(raw):
 
 
 def test_a_mount_reports_its_counters_and_a_plain_file_has_none(raw, asset, mount):
-    plain, mounted = bench(raw, mount(asset) / IN_MOUNT, *SHAPE, "--pattern", "scan", "--repeats", 1)
+    header = mount(asset) / "v/level0/volume.nhdr"
+    plain, mounted = bench(raw, header, *SHAPE, "--pattern", "scan", "--repeats", 1)
     assert plain["decoded_per_byte"] is None
     assert 0.5 < mounted["decoded_per_byte"] <= 1
 

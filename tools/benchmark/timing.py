@@ -64,7 +64,7 @@ def warm_up(backing: Path, volume_bytes: int) -> None:
         :: mmap.PAGESIZE
     ]  # NumPy asks for huge pages, which are quicker to touch
     with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(lambda share: share.fill(1), np.array_split(pages, cores)))
+        list(pool.map(np.copyto, np.array_split(pages, cores), [np.uint8(1)] * cores))
 
 
 def time_command(command: Sequence[Word]) -> Sample:
