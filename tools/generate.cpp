@@ -1,9 +1,9 @@
 // The hidden command with which the build writes the manual page and the completion scripts.
+#include <fcntl.h>
+
 #include "core/error.h"
 #include "core/file.h"
 #include "tools/help.h"
-
-#include <fcntl.h>
 
 namespace bvpfs {
 namespace {

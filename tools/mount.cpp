@@ -80,6 +80,7 @@ void give_up_privileges(const Arguments& arguments, const std::vector<std::strin
   Confinement confinement;
   confinement.reads_local_files = names_local_files(arguments, sources);
   confinement.own_folder = backend_options_from(arguments).remote.disk_cache;
+  confinement.is_folder_named = arguments.has("disk-cache");
   if (!arguments.has("dry-run")) confinement.own_file = arguments.text("trace").value_or("");
   confine(confinement);
 }

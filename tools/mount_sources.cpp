@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/tokenizer.hpp>
 #include <filesystem>
 
 #include "backends/url.h"
@@ -73,9 +74,11 @@ std::vector<std::string> assets_in(const files::path& folder) {
 
 // A line that might be meant as an asset counts as one, so that a mistake in it shows.
 bool names_asset(std::string_view line, const files::path& path) {
+  const bool is_date = line.find_first_not_of("0123456789/: ") == line.npos;
+  const bool looks_like_path = !is_date && line.find('/') < line.find_first_of(" <");
   std::error_code unreadable;
-  return line.find('/') < line.find_first_of(" <") || has_asset_extension(path) ||
-         path.filename() == kManifestName || is_asset(files::directory_entry(path, unreadable));
+  return looks_like_path || has_asset_extension(path) || path.filename() == kManifestName ||
+         is_asset(files::directory_entry(path, unreadable));
 }
 
 struct List {
@@ -84,14 +87,29 @@ struct List {
   size_t stray_line = 0;  // the first that is neither, if any
 };
 
+// The part of a line that should name an asset. In a table, that is the first cell that does.
+std::string entry_of(std::string_view line, const files::path& file) {
+  // A spreadsheet ends each row with its empty cells.
+  line = line.substr(0, line.find_last_not_of(",; \t") + 1);
+  const std::string extension = lower_case(file.extension().string());
+  if (extension == ".csv" || extension == ".tsv") {
+    using Separator = boost::escaped_list_separator<char>;
+    const std::string row(line);
+    for (const std::string& cell : boost::tokenizer<Separator>(row, Separator("", ",;\t", "\""))) {
+      const std::string_view entry = unquoted(trimmed(cell));
+      if (!entry.empty() && names_asset(entry, path_in(file.parent_path(), entry))) return std::string(entry);
+    }
+  }
+  return std::string(unquoted(line));
+}
+
 // One URL or path a line, perhaps under a title.
-List parse_list(std::string_view text, const files::path& folder) {
+List parse_list(std::string_view text, const files::path& file) {
   List list;
   for (const SavedLine& line : saved_lines(text)) {
-    // A spreadsheet ends each row with its empty cells.
-    const std::string_view entry = unquoted(line.text.substr(0, line.text.find_last_not_of(",; \t") + 1));
+    const std::string entry = entry_of(line.text, file);
     if (entry.empty()) continue;
-    const std::string source = path_in(folder, entry);
+    const std::string source = path_in(file.parent_path(), entry);
     const bool is_json = entry.starts_with('{');
     if (!is_json && names_asset(entry, source)) {
       list.sources.push_back(source);
@@ -111,10 +129,10 @@ std::vector<std::string> assets_listed_in(const files::path& file) {
   const bool is_utf16_list = (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) &&
                              start.find(std::string_view(":\0/\0/", 5)) != start.npos;
   const bool is_text = start.find('\0') == start.npos;
-  if (!is_utf16_list && (!is_text || parse_list(start, file.parent_path()).sources.empty())) return {};
+  if (!is_utf16_list && (!is_text || parse_list(start, file).sources.empty())) return {};
 
   const std::string text = read_file(file, kMostListBytes);
-  const List list = at_place(file.string(), [&] { return parse_list(text, file.parent_path()); });
+  const List list = at_place(file.string(), [&] { return parse_list(text, file); });
   if (list.stray_line != 0) {
     fail(Cause::invalid, "{}: line {} is not a URL or the path of an asset; a comment starts with #",
          file.string(), list.stray_line);

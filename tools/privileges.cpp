@@ -33,6 +33,11 @@ void drop_capabilities(bool reads_local_files) {
     fail_errno("dropping privileges");
 }
 
+void make_private_folder(const std::filesystem::path& path) {
+  std::filesystem::path so_far;
+  for (const std::filesystem::path& part : path) mkdir((so_far /= part).c_str(), 0700);
+}
+
 }  // namespace
 
 uid_t user_id(const std::string& user) {
@@ -71,12 +76,11 @@ void ensure_home() {
 
 void confine(const Confinement& confinement) {
   // Landlock can only allow what exists. Whoever goes on to use these reports any failure.
-  std::filesystem::path folder;
-  for (const std::filesystem::path& part : std::filesystem::path(confinement.own_folder))
-    mkdir((folder /= part).c_str(), 0700);
+  if (confinement.is_folder_named) make_private_folder(confinement.own_folder);
   mknod(confinement.own_file.c_str(), S_IFREG | 0666, 0);
-
   drop_capabilities(confinement.reads_local_files);
+  make_private_folder(confinement.own_folder);
+
   const char* temporary = std::getenv("TMPDIR");
   write_only_to({confinement.own_folder, confinement.own_file,
                  temporary && *temporary ? temporary : "/var/tmp", "/dev/null"});

@@ -21,6 +21,8 @@ struct Confinement {
   bool reads_local_files = false;  // root then keeps its right to read any file
   std::string own_folder;          // these two are created if they are missing, and may be empty
   std::string own_file;
+  // By the user. Root does not force a default one into a $HOME that sudo has kept.
+  bool is_folder_named = false;
 };
 
 // Drops all other capabilities, for good. From then on the process can execute nothing, and write only to its

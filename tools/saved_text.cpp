@@ -32,6 +32,9 @@ std::vector<SavedLine> saved_lines(std::string_view text) {
 }
 
 std::string_view unquoted(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\u00a0";  // as pasted from a web page
+  while (text.starts_with(kNoBreakSpace)) text = trimmed(text.substr(kNoBreakSpace.size()));
+  while (text.ends_with(kNoBreakSpace)) text = trimmed(text.substr(0, text.size() - kNoBreakSpace.size()));
   constexpr std::pair<std::string_view, std::string_view> kPairs[] = {
       {"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}};
   for (const auto& [open, close] : kPairs) {

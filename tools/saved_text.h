@@ -15,7 +15,7 @@ struct SavedLine {
 // Without comments: lines that start with '#' or ';', and whatever follows " # " outside double quotes.
 std::vector<SavedLine> saved_lines(std::string_view text);
 
-// Without one pair of quotes, straight or curly, around the whole.
+// Without no-break spaces and one pair of quotes, straight or curly, around the whole.
 std::string_view unquoted(std::string_view text);
 
 // What `typed` means in a file in `folder`: "~/" is the home folder, and a URL stays as it is.

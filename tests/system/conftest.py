@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from support.machine import USER, Machine
+from support.machine import BUILD, USER, Machine
 from support.program import need
 from support.sample import write_sample
 
@@ -11,6 +11,7 @@ from support.sample import write_sample
 def as_root():
     need(os.geteuid() == 0, "only root can make the namespaces in which this test runs")
     need(os.path.exists("/dev/fuse") and shutil.which("nsenter"), "no /dev/fuse or no nsenter")
+    need((BUILD / "cmake_install.cmake").exists(), "BVPFS is not in its build folder")
 
 
 @pytest.fixture

@@ -107,6 +107,13 @@ def test_lists_as_people_save_them(dry_run, tmp_path, text):
     assert listed == ["http://localhost/a.bvp", f"{tmp_path}/my head #2.bvp"]
 
 
+def test_a_table_lists_the_first_cell_of_each_row_that_names_an_asset(dry_run, tmp_path):
+    rows = ["Date,Source,Remarks", '1/2/2020,"http://localhost/a,b.bvp",left/right', ",my head #2.bvp,"]
+    (tmp_path / "list.csv").write_text("\n".join(rows))
+    listed = dry_run(tmp_path / "list.csv", tmp_path / "my mount").stdout.decode().splitlines()
+    assert listed == ["http://localhost/a,b.bvp", f"{tmp_path}/my head #2.bvp"]
+
+
 def test_lists_with_mistakes(dry_run, tmp_path):
     arguments = tmp_path / "list.txt", tmp_path / "my mount"
     arguments[0].write_text("htps://localhost/a\nhttp://localhost/b\n")
@@ -123,8 +130,8 @@ def test_lists_with_mistakes(dry_run, tmp_path):
         "source = my head #2.bvp\nmountpoint = my mount\ncache-size = 64M\numask = 027\n",
         "\ufeffSOURCE=\"~/my head #2.bvp\"\r\nMOUNTPOINT='~/my mount/'\r\n\r\n"
         'OPTIONS="cache_size=64M, umask=027"',
-        "[mount]\n; ours\n Source: “my head #2.bvp”\nmountpoint\tmy mount\n--cache-size 64 MiB # enough\n"
-        "umask=027\noffline = yes\noffline = No\ndisk-cache = off\n",
+        "[mount]\n; ours\n Source:\u00a0“my head #2.bvp”\nmountpoint\tmy mount\n"
+        "--cache-size 64 MiB # enough\numask=027\noffline = yes\noffline = No\ndisk-cache = off\n",
     ],
 )
 def test_config_files_as_people_save_them(dry_run, tmp_path, text):

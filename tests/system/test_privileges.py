@@ -89,6 +89,11 @@ def test_the_server_is_confined(machine, user, mountpoint, address):
     assert "volume.raw" in (machine / home / "trace.csv").read_text()
 
 
+def test_root_leaves_no_cache_of_its_own_in_a_users_home(machine):
+    machine.run("bvpfs", "mount", "/srv/head.bvp", machine.folder("/mnt/head"), HOME=f"/home/{USER}")
+    assert machine.run("find", f"/home/{USER}", "-user", "root").text == ""
+
+
 def test_root_can_trace_into_a_users_folder(machine):
     machine.run("chmod", "700", f"/home/{USER}")
     machine.run(
