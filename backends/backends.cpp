@@ -1,6 +1,7 @@
 #include "backends/backends.h"
 
 #include "backends/asset_store.h"
+#include "core/log.h"
 #include "core/text.h"
 
 namespace bvpfs {
@@ -52,8 +53,9 @@ struct Backends::Shared {
 
 Downloader& Backends::Shared::downloader() {
   const std::lock_guard lock(mutex);
-  if (!started_downloader) started_downloader.emplace(options.remote, credentials, memory, statistics);
-  return *started_downloader;
+  if (started_downloader) return *started_downloader;
+  if (!credentials.warning().empty()) log(Severity::warning, credentials.warning());
+  return started_downloader.emplace(options.remote, credentials, memory, statistics);
 }
 
 AssetStore::Parts Backends::Shared::open_local(const std::string& source) {

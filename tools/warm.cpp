@@ -1,9 +1,8 @@
-#include <condition_variable>
-#include <deque>
 #include <map>
 #include <set>
 
 #include "core/error.h"
+#include "core/inbox.h"
 #include "core/log.h"
 #include "core/read/leaf_reader.h"
 #include "core/text.h"
@@ -120,31 +119,17 @@ Plan plan_for(const BlockGraph& graph, const Needs& needs) {
 // Running each delivery checks what the disk cache already had, and mends it.
 void fetch_all(Store& store, const std::vector<Job>& jobs, ProgressBar& progress) {
   constexpr size_t kBatch = 4096;
-  struct Arrivals {
-    std::mutex mutex;
-    std::condition_variable changed;
-    std::deque<std::pair<Delivery, uint64_t>> queue;
-  };
-  const auto arrivals = std::make_shared<Arrivals>();
+  Inbox inbox;
   for (size_t asked = 0, done = 0; done < jobs.size(); ++done) {
     if (asked < jobs.size() && asked - done <= kBatch) {
       std::vector<Fetch> batch;
-      for (; asked < jobs.size() && batch.size() < kBatch; ++asked) {
-        batch.push_back({jobs[asked].what, [arrivals, weight = jobs[asked].weight](Delivery delivery) {
-                           const std::lock_guard lock(arrivals->mutex);
-                           arrivals->queue.emplace_back(std::move(delivery), weight);
-                           arrivals->changed.notify_one();
-                         }});
-      }
+      for (; asked < jobs.size() && batch.size() < kBatch; ++asked)
+        batch.push_back(inbox.fetch(jobs[asked].what, asked));
       store.fetch(std::move(batch), Urgency::demand);
     }
-    std::unique_lock lock(arrivals->mutex);
-    arrivals->changed.wait(lock, [&] { return !arrivals->queue.empty(); });
-    const std::pair<Delivery, uint64_t> arrival = std::move(arrivals->queue.front());
-    arrivals->queue.pop_front();
-    lock.unlock();
-    arrival.first();
-    progress.advance(arrival.second);
+    const Inbox::Arrival arrival = inbox.take();
+    arrival.delivery();
+    progress.advance(jobs[arrival.label].weight);
   }
 }
 

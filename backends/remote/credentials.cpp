@@ -54,8 +54,10 @@ Credentials::Credentials(const RemoteOptions& options) {
 
   try {
     read_netrc(first_of({options.netrc_file, environment("NETRC"), in_home(".netrc")}));
-  } catch (const Error&) {
+  } catch (const Error& error) {
     if (!options.netrc_file.empty()) throw;
+    if (error.cause() != Cause::not_found)
+      warning_ = fmt::format("no logins are taken from {}", error.what());
   }
   try {
     s3_ = S3Settings::read(options);

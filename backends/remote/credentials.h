@@ -19,7 +19,7 @@ struct Envelope {
 class Credentials {
  public:
   // Reads every file now, since a mount may give up its privileges later. A fault in a file that the user did
-  // not name is kept until a request needs that file.
+  // not name waits until it matters.
   explicit Credentials(const RemoteOptions& options);
 
   // `source` is the URL of the asset that the user named, or null if that is local. `s3_region` overrides the
@@ -28,6 +28,7 @@ class Credentials {
                     const std::string& s3_region = "") const;
 
   std::string s3_endpoint() const { return s3_.endpoint ? s3_.endpoint->name() : ""; }
+  const std::string& warning() const { return warning_; }  // for when the network is first used
 
  private:
   struct Login {
@@ -44,6 +45,7 @@ class Credentials {
   std::vector<std::string> headers_;
   bool has_authorization_ = false;       // among headers_
   std::map<std::string, Login> logins_;  // by host; the empty one is netrc's default
+  std::string warning_;
   S3Settings s3_;
   std::optional<Error> s3_fault_;
 };

@@ -2,6 +2,7 @@
 #include "backends/member.h"
 #include "backends/remote/downloader.h"
 #include "core/log.h"
+#include "core/text.h"
 
 namespace bvpfs {
 namespace {
@@ -9,6 +10,12 @@ namespace {
 // How often a request tells the planner what has arrived.
 constexpr uint64_t kProgressStep = 128 * kKiB;
 constexpr size_t kMostKeptSpools = 16;
+
+// Some servers answer every unknown path with a page, which must not be kept as a block.
+bool starts_like_html(const Span& span) {
+  const std::string start = lower_case(trimmed(text_of(span.buffer->bytes()).substr(0, 64)));
+  return start.starts_with("<!doctype html") || start.starts_with("<html");
+}
 
 }  // namespace
 
@@ -183,6 +190,10 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, Opening& op
   if (opening.spool) opening.sighting.version.size = opening.spooled;
   try {
     if (error) throw Error(*error);
+    if (resource->manifest && opening.is_web_page && opening.span && starts_like_html(*opening.span)) {
+      fail(Cause::not_found, "{}: the server sent a web page in place of the block",
+           resource->location().name());
+    }
     if (!resource->entry) {
       if (const std::optional<CacheEntry> record = catalog_.pin(*resource, opening.sighting)) {
         writer_.post([this, record] { cache_.write(*record, 0, {}); });

@@ -104,6 +104,13 @@ def test_a_bad_file_of_secrets_is_named_but_not_quoted(web, tmp_path):
         assert str(tmp_path / "file") in message and "s3cret" not in message
 
 
+def test_a_netrc_that_cannot_be_read_is_named_when_it_matters(web, site, tmp_path):
+    publish(site / "a.saf")
+    (tmp_path / "home/.netrc").write_text(NETRC, encoding="utf-16")
+    assert run("info", site / "a.saf").stderr == ""
+    assert ".netrc: this is UTF-16" in run("info", f"{web.url}/a.saf").stderr
+
+
 def test_a_token_in_the_query_reaches_a_folders_blocks(web, site):
     voxels = publish(site / "a")
     web.alter(lambda request, _: None if request.target.endswith("?token=s3cret") else Response(403))

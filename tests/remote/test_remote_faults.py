@@ -197,6 +197,15 @@ def test_a_block_newer_than_its_mount_is_not_mixed_in(web, site, mount):
     assert run("cat", f"{web.url}/a").stdout == voxels.tobytes()
 
 
+def test_a_page_in_place_of_a_block_is_not_kept(web, site):
+    voxels = publish(site / "a")
+    page = Response(200, {"Content-Type": "text/html"}, b"<!DOCTYPE html><p>Sorry")
+    web.alter(lambda request, _: page if request.path.endswith("blocks/3") else None)
+    assert "web page" in run("cat", f"{web.url}/a", status=1).stderr
+    web.recover()
+    assert run("cat", f"{web.url}/a").stdout == voxels.tobytes()
+
+
 def test_without_any_version_the_disk_cache_is_not_trusted(web, site):
     web.alter(lambda _, response: response.headers.update({"ETag": "", "Last-Modified": ""}))
     for seed in range(2):

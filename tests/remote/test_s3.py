@@ -6,7 +6,6 @@ import json
 import shutil
 import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote, urlencode
@@ -68,8 +67,7 @@ def seaweed(tmp_path_factory):
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
-    command = "env WEED_MASTER_VOLUME_GROWTH_COPY_1=1"
-    command += " weed server -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=127.0.0.1 -dir=. -s3"
+    command = "weed server -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=127.0.0.1 -dir=. -s3"
     command += " -master.telemetry=false"
     command += " -s3.config=s3.json -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock"
     command += " -master.peers=none -master.volumeSizeLimitMB=16 -volume.max=32 -volume.minFreeSpace=0"
@@ -83,8 +81,8 @@ def seaweed(tmp_path_factory):
         objects = {f"/lab/a b/{name}": data for name, data in asset.files().items()}
         objects["/lab/a.zip"] = asset.write(folder / "a.zip").read_bytes()
         objects[f"/lab/{AWKWARD}"] = objects["/lab/public/a.saf"] = asset.write(folder / "a.saf").read_bytes()
-        with ThreadPoolExecutor(len(objects)) as pool:
-            assert all(pool.map(lambda path: put(host, path, objects[path]), objects))
+        for path, data in objects.items():  # a young cluster holds these back for about 15 seconds
+            assert put(host, path, data)
         yield SimpleNamespace(host=host, url=f"http://{host}", voxels=voxels.tobytes())
     for name, port in ports.items():
         Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)

@@ -4,18 +4,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <condition_variable>
 #include <csignal>
-#include <deque>
 #include <filesystem>
 #include <future>
 #include <random>
-#include <thread>
 
 #include "backends/backends.h"
 #include "backends/remote/s3.h"
 #include "core/file.h"
-#include "core/text.h"
+#include "core/inbox.h"
 #include "tests/support/catch.h"
 
 namespace bvpfs {
@@ -107,34 +104,10 @@ struct Opened {
   std::vector<MemberId> ids;
 };
 
-// Deliveries in the order in which they come.
-class Inbox {
- public:
-  Fetch fetch(const MemberRead& what, size_t label) {
-    return {what, [this, label](Delivery delivery) {
-              const std::lock_guard lock(mutex_);
-              queue_.emplace_back(label, std::move(delivery));
-              arrived_.notify_one();
-            }};
-  }
-  std::pair<size_t, Delivery> take() {
-    std::unique_lock lock(mutex_);
-    arrived_.wait(lock, [this] { return !queue_.empty(); });
-    auto first = std::move(queue_.front());
-    queue_.pop_front();
-    return first;
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable arrived_;
-  std::deque<std::pair<size_t, Delivery>> queue_;
-};
-
 SharedBytes fetched(Store& store, const MemberRead& what) {
   Inbox inbox;
   store.fetch({inbox.fetch(what, 0)}, Urgency::demand);
-  return inbox.take().second();
+  return inbox.take().delivery();
 }
 
 // Catch would print megabytes of a comparison that fails.
@@ -178,7 +151,7 @@ unsigned fetch_at_random(const Opened& opened, unsigned seed) {
   for (size_t count = 0; count < expected.size(); ++count) {
     const auto arrival = inbox.take();
     bool is_right = false;
-    cause_of([&] { is_right = holds(arrival.second(), expected[arrival.first]); });
+    cause_of([&] { is_right = holds(arrival.delivery(), expected[arrival.label]); });
     wrong += !is_right;
   }
   return wrong;
@@ -310,7 +283,7 @@ TEST_CASE("demand and hurried fetches overtake prefetch", "[store]") {
   opened.store->fetch({inbox.fetch({opened.ids[63], std::nullopt, kMiB}, 63)}, Urgency::demand);
   opened.store->hurry({{opened.ids[62], std::nullopt, kMiB}});
   std::vector<size_t> rank(kMembers);
-  for (size_t count = 0; count < kMembers; ++count) rank[inbox.take().first] = count;
+  for (size_t count = 0; count < kMembers; ++count) rank[inbox.take().label] = count;
   CHECK(rank[63] < rank[61]);
   CHECK(rank[62] < rank[61]);
   CHECK(std::max(rank[62], rank[63]) < 48);
@@ -321,13 +294,14 @@ TEST_CASE("unreleased bytes slow later fetches, but do not stop them", "[store]"
   Inbox inbox;
   prefetch_all_but_the_last(opened, inbox);
   std::vector<Delivery> held;
-  while (held.size() < 14) held.push_back(inbox.take().second);
+  while (held.size() < 14) held.push_back(inbox.take().delivery);
   CHECK(opened.statistics.bytes_fetched.value() < 24 * kMiB);
   CHECK(opened.store->read({opened.ids[63], std::nullopt, kMiB}).bytes.size() == kMiB);
 
   opened.store->abandon();
   unsigned failed = 0;
-  while (held.size() + 1 < kMembers) failed += cause_of(held.emplace_back(inbox.take().second)) == Cause::io;
+  while (held.size() + 1 < kMembers)
+    failed += cause_of(held.emplace_back(inbox.take().delivery)) == Cause::io;
   CHECK(failed > 32);
   CHECK(cause_of([&] { opened.store->read({opened.ids[40], std::nullopt, kMiB}); }) == Cause::io);
 }
@@ -337,7 +311,7 @@ TEST_CASE("a delivery whose pages have left the disk cache downloads them again"
   Opened opened("saf", Place::cached);
   Inbox inbox;
   opened.store->fetch({inbox.fetch(opened.whole(kLargest), 0)}, Urgency::demand);
-  const Delivery delivery = inbox.take().second;
+  const Delivery delivery = inbox.take().delivery;
   CHECK(opened.statistics.bytes_fetched.value() < kMiB);
   fs::remove_all(site().folder + "/cache");
   CHECK(holds(delivery(), site().members[kLargest]));
