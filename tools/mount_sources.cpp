@@ -128,7 +128,8 @@ std::vector<std::string> assets_listed_in(const files::path& file) {
   const std::string start = first_bytes(file, 16 * kKiB);
   const bool is_utf16_list = (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) &&
                              start.find(std::string_view(":\0/\0/", 5)) != start.npos;
-  const bool is_text = start.find('\0') == start.npos;
+  // A SAF with a long index has no zero byte near its start.
+  const bool is_text = start.find('\0') == start.npos && !start.starts_with("\xABSAF");
   if (!is_utf16_list && (!is_text || parse_list(start, file).sources.empty())) return {};
 
   const std::string text = read_file(file, kMostListBytes);
