@@ -6,6 +6,7 @@ import json
 import shutil
 import time
 import urllib.request
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote, urlencode
@@ -53,7 +54,7 @@ def put(host, path, data=b""):
 
 
 @pytest.fixture(scope="module")
-def seaweed(tmp_path_factory):
+def seaweed(request, tmp_path_factory):
     need(shutil.which("weed"), "needs SeaweedFS's 'weed' on PATH")
     folder = tmp_path_factory.mktemp("seaweed")
     identities = [
@@ -67,6 +68,10 @@ def seaweed(tmp_path_factory):
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
+    for name, port in ports.items():  # it leaves a socket for each of its parts
+        request.addfinalizer(
+            partial(Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink, True)
+        )
     command = "weed server -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=127.0.0.1 -dir=. -s3"
     command += " -master.telemetry=false"
     command += " -s3.config=s3.json -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock"
@@ -84,8 +89,6 @@ def seaweed(tmp_path_factory):
         for path, data in objects.items():  # a young cluster holds these back for about 15 seconds
             assert put(host, path, data)
         yield SimpleNamespace(host=host, url=f"http://{host}", voxels=voxels.tobytes())
-    for name, port in ports.items():
-        Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 @pytest.fixture
