@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cstdlib>
 
 #include "core/error.h"
@@ -82,6 +84,30 @@ void File::write(Bytes data) {
     return ::write(descriptor_, data.data() + done, data.size() - done);
   });
   if (count < data.size()) fail(Cause::io, "{}: takes no more data", name_);
+}
+
+void File::write(std::span<const Bytes> parts) {
+  const std::vector<iovec> vectors = as_iovecs(parts);
+  for (size_t next = 0; next < parts.size();) {
+    const ssize_t count =
+        writev(descriptor_, &vectors[next], static_cast<int>(std::min<size_t>(parts.size() - next, IOV_MAX)));
+    size_t written = std::max<ssize_t>(count, 0);
+    for (; next < parts.size() && written >= parts[next].size(); ++next) written -= parts[next].size();
+    // The part that a short write or an error stopped at goes by itself.
+    if (next < parts.size()) write(parts[next++].subspan(written));
+  }
+}
+
+std::vector<iovec> as_iovecs(std::span<const Bytes> parts) {
+  std::vector<iovec> vectors;
+  vectors.reserve(parts.size());
+  for (const Bytes part : parts) vectors.push_back({const_cast<uint8_t*>(part.data()), part.size()});
+  return vectors;
+}
+
+File& standard_output() {
+  static File& output = *new File(STDOUT_FILENO, "standard output");
+  return output;
 }
 
 std::string read_file(const std::string& path, uint64_t most_bytes) {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "core/bytes.h"
 
@@ -31,11 +33,17 @@ class File {
   void write_at(uint64_t offset, Bytes data) const;
   size_t read(MutableBytes out);  // less than asked only at the end of the file
   void write(Bytes data);
+  void write(std::span<const Bytes> parts);
 
  private:
   int descriptor_ = -1;
   std::string name_;
 };
+
+std::vector<iovec> as_iovecs(std::span<const Bytes> parts);
+
+// Never closed.
+File& standard_output();
 
 // The contents of a small file. Throws if it has more than `most_bytes`.
 std::string read_file(const std::string& path, uint64_t most_bytes);

@@ -4,6 +4,7 @@
 #include <fuse_lowlevel.h>
 #include <unistd.h>
 
+#include <climits>
 #include <condition_variable>
 #include <thread>
 
@@ -107,6 +108,7 @@ class Server::Deferred : public std::enable_shared_from_this<Deferred> {
   }
   ~Deferred() {
     buffer = {};
+    loan = {};
     const std::lock_guard lock(server_.mutex_);
     if (--server_.unanswered_ == 0) server_.all_answered_.notify_all();
   }
@@ -118,7 +120,9 @@ class Server::Deferred : public std::enable_shared_from_this<Deferred> {
     return request_;
   }
 
+  // Of a read.
   Buffer buffer;
+  Loan loan;
 
  private:
   // libfuse holds the request's lock here, so the reply has to come from another thread.
@@ -265,8 +269,9 @@ void Server::read_file(fuse_req_t request, const OpenFile& file, ByteRange wante
     const int code = error ? errno_for(node, error) : 0;
     fuse_req_t to = deferred->claim();
     if (to && error) fuse_reply_err(to, code);
-    if (to && !error)
-      fuse_reply_buf(to, reinterpret_cast<char*>(deferred->buffer.data()), deferred->buffer.size());
+    if (!to || error) return;
+    const std::vector<iovec> parts = as_iovecs(deferred->loan.parts(deferred->buffer.bytes()));
+    fuse_reply_iov(to, parts.data(), static_cast<int>(parts.size()));
   };
   // An interrupt can let the file be closed at any time from here on.
   const FileNode& node = file.node;
@@ -276,12 +281,15 @@ void Server::read_file(fuse_req_t request, const OpenFile& file, ByteRange wante
   } catch (...) {
     return done(std::current_exception());
   }
-  node.read(text, reader_, wanted.offset, deferred->buffer.bytes(), done);
+  node.read(text, reader_, wanted.offset, deferred->buffer.bytes(), deferred->loan, done);
 }
 
 fuse_lowlevel_ops Server::operations() {
   fuse_lowlevel_ops ops{};
   ops.init = [](void* server, fuse_conn_info* connection) {
+    // A reply is one writev(), with a header, and each lent run may have a gap in front of it.
+    connection->max_write = std::min<unsigned>(connection->max_write, kMiB);
+    static_assert(kMiB / Loan::kShortestRun * 2 + 2 <= IOV_MAX);
     connection->max_background = 64;
     connection->congestion_threshold = 64;
     // Nothing changes under the kernel's cache, and requests are too small to be worth a pipe.
@@ -358,7 +366,8 @@ void serve(File connection, const Folder& root, Reader& reader, MemoryPool& memo
       delete used;
     });
     return {[&session, buffer] { return fuse_session_receive_buf(session.get(), buffer.get()); },
-            [&session, buffer] { fuse_session_process_buf(session.get(), buffer.get()); }};
+            [&session, buffer] { fuse_session_process_buf(session.get(), buffer.get()); },
+            [&reader] { return reader.help(); }};
   });
   options.on_stopping();
   server.wait_until_answered();

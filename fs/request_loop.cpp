@@ -30,7 +30,7 @@ int tune(const char* name, int fallback) {
   return v ? atoi(v) : fallback;
 }
 const auto kPollFor = std::chrono::microseconds(tune("SPIN", 100));
-const int kYield = tune("YIELD", 1);
+const int kYield = tune("YIELD", 0);
 const int kBacklog = tune("BACKLOG", 8);
 constexpr auto kLongRequest = 2ms;
 
@@ -73,7 +73,7 @@ class Loop {
  private:
   // Whether it had to wait for the request; nothing if the loop is over.
   std::optional<bool> receive(const Receiver& receiver) {
-    const Clock::time_point start = Clock::now();
+    Clock::time_point start = Clock::now();
     for (bool had_to_wait = false; !is_stopping; had_to_wait = true) {
       const int result = receiver.receive();
       if (result > 0) {
@@ -81,6 +81,7 @@ class Loop {
         return had_to_wait;
       }
       if (result != -EAGAIN && result != -EINTR) break;
+      if (receiver.help()) start = Clock::now();
       if (Clock::now() - start < kPollFor) {
         if (kYield) std::this_thread::yield();
         continue;

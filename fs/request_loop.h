@@ -9,6 +9,7 @@ namespace bvpfs {
 struct Receiver {
   std::function<int()> receive;  // a size, 0 once unmounted, or -errno; -EAGAIN if there is no request
   std::function<void()> process;
+  std::function<bool()> help;  // a moment's other work, between requests; false if there is none
 };
 
 // From now on SIGINT, SIGTERM and SIGHUP end run_request_loop(), even one that has not begun, and not the

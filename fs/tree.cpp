@@ -35,14 +35,14 @@ uint64_t FileNode::readable(const SharedBytes& text, ByteRange wanted) const {
   return wanted.offset < end ? std::min(wanted.size, end - wanted.offset) : 0;
 }
 
-void FileNode::read(const SharedBytes& text, Reader& reader, uint64_t offset, MutableBytes out,
+void FileNode::read(const SharedBytes& text, Reader& reader, uint64_t offset, MutableBytes out, Loan& loan,
                     Reader::Done done) const {
   const uint64_t text_bytes = text.bytes.size();
   const uint64_t from_text = offset < text_bytes ? std::min(out.size(), text_bytes - offset) : 0;
   if (from_text > 0) std::memcpy(out.data(), text.bytes.data() + offset, from_text);
   if (from_text == out.size()) return done(nullptr);
   reader.read(*contents_.volume, contents_.voxels.offset + offset + from_text - text_bytes,
-              out.subspan(from_text), std::move(done));
+              out.subspan(from_text), std::move(done), &loan);
 }
 
 void Folder::adopt(Node& node, const Folder* parent, std::string name) {

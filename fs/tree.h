@@ -54,7 +54,7 @@ class FileNode final : public Node {
   // How much of `wanted` lies before the end of the file.
   uint64_t readable(const SharedBytes& text, ByteRange wanted) const;
   // Requires that all of `out` is readable.
-  void read(const SharedBytes& text, Reader& reader, uint64_t offset, MutableBytes out,
+  void read(const SharedBytes& text, Reader& reader, uint64_t offset, MutableBytes out, Loan& loan,
             Reader::Done done) const;
 
  private:

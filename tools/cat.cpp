@@ -3,6 +3,7 @@
 
 #include "core/convert.h"
 #include "core/error.h"
+#include "core/file.h"
 #include "tools/session.h"
 
 namespace bvpfs {
@@ -27,16 +28,18 @@ void run(const Arguments& arguments) {
   fcntl(STDOUT_FILENO, F_SETPIPE_SZ, static_cast<int>(kMiB));  // if it is a pipe: fewer turns with its reader
 
   std::vector<uint8_t> converted;
-  for (const Box& box : selection.boxes) {
-    session.reader().stream(*selection.volume, box, [&](Bytes piece) {
-      if (target && target->scalar != format.type->scalar) {
-        converted.resize(piece.size() / size_of(format.type->scalar) * size_of(target->scalar));
-        convert_values(format.type->scalar, target->scalar, piece, converted);
-        piece = converted;
-      }
-      print(text_of(piece));
-    });
-  }
+  const auto write = [&](std::span<const Bytes> parts) {
+    if (!target || target->scalar == format.type->scalar) return standard_output().write(parts);
+    size_t used = 0;
+    for (const Bytes part : parts) {
+      const size_t size = part.size() / size_of(format.type->scalar) * size_of(target->scalar);
+      converted.resize(std::max(converted.size(), used + size));
+      convert_values(format.type->scalar, target->scalar, part, MutableBytes(converted).subspan(used, size));
+      used += size;
+    }
+    standard_output().write(Bytes(converted).first(used));
+  };
+  for (const Box& box : selection.boxes) session.reader().stream_parts(*selection.volume, box, write);
 }
 
 }  // namespace

@@ -62,8 +62,7 @@ void run(std::vector<std::string> words) {
 }  // namespace
 
 void print(std::string_view text) {
-  static File& output = *new File(STDOUT_FILENO, "standard output");  // never closed
-  output.write(bytes_of(text));
+  standard_output().write(bytes_of(text));
 }
 
 }  // namespace bvpfs

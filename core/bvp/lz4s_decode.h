@@ -5,18 +5,20 @@
 #include <functional>
 #include <vector>
 
-#include "core/bytes.h"
+#include "core/bvp/lz4s_wide.h"
 
 namespace bvpfs {
 
 // `out` is the whole block. Decodes at least its first `wanted` bytes and returns how many it did; the rest
 // of `out` is scribbled on. Throws if the data is damaged or, when all is wanted, has another length.
-size_t decode_lz4s(Bytes data, MutableBytes out, size_t wanted);
+size_t decode_lz4s(Bytes data, MutableBytes out, size_t wanted,
+                   Instructions instructions = Instructions::widest);
 
 // Can stop and resume at any byte of its input or output. Not thread-safe.
 class Lz4sDecoder {
  public:
-  explicit Lz4sDecoder(uint64_t block_bytes) : left_(block_bytes) {}
+  explicit Lz4sDecoder(uint64_t block_bytes, Instructions instructions = Instructions::widest)
+      : left_(block_bytes), instructions_(instructions) {}
 
   // Takes from the front of `data` and writes at out[position], until one of them runs out or `position`
   // reaches `stop`. Before `position` lies the earlier output, or its last 64 KiB.
@@ -31,6 +33,7 @@ class Lz4sDecoder {
   void take_header_byte(uint8_t byte);
 
   uint64_t left_;
+  Instructions instructions_;
   Next next_ = Next::token;
   uint64_t literals_ = 0;
   uint64_t match_ = 0;

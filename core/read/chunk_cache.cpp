@@ -6,7 +6,7 @@ namespace {
 constexpr size_t kHistoryEntries = 1 << 15;
 constexpr int64_t kBookkeepingBytes = sizeof(Chunk) + 96;
 // A scan keeps this much of what it has handed over, for readers just behind it and for small volumes.
-constexpr uint64_t kMostSpentBytes = 32 * kMiB;
+const uint64_t kMostSpentBytes = atoi(getenv("SP") ?: "32") * kMiB;
 // A recycled chunk that is wanted again within this many bytes of loads shows a reader that rereads.
 constexpr uint64_t kRereadDistance = 256 * kMiB;
 

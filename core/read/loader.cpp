@@ -58,7 +58,8 @@ Loader::Loader(ChunkCache& cache, MemoryPool& memory, Statistics& statistics, un
       memory_(memory),
       statistics_(statistics),
       linear_leaves_(memory, statistics),
-      workers_(threads) {}
+      local_workers_(std::max(threads, 2U) - 1),
+      remote_workers_(threads) {}
 
 Loader::~Loader() {
   stopping_ = true;
@@ -91,7 +92,7 @@ void Loader::prefetch(std::vector<ChunkPtr> chunks) {
   if (batch->chunks.empty()) return;
   const auto hands =
       static_cast<unsigned>(std::min<uint64_t>(batch->chunks.size(), divide_up(bytes, kBytesWorthAThread)));
-  workers_.share(Urgency::prefetch, hands, [this, batch] { return !stopping_ && load_next(*batch); });
+  local_workers_.share(Urgency::prefetch, hands, [this, batch] { return !stopping_ && load_next(*batch); });
 }
 
 std::shared_ptr<Loader::Batch> Loader::demand(std::span<const Piece> pieces) {
@@ -118,8 +119,9 @@ std::shared_ptr<Loader::Batch> Loader::demand(std::span<const Piece> pieces) {
   if (!overdue.empty()) pieces[0].spec.graph->store().hurry(overdue);
   if (batch) {
     const uint64_t hands =
-        std::min<uint64_t>({batch->chunks.size(), bytes / kBytesWorthAThread, workers_.size()});
-    if (hands > 1) workers_.share(Urgency::demand, hands - 1, [this, batch] { return load_next(*batch); });
+        std::min<uint64_t>({batch->chunks.size(), bytes / kBytesWorthAThread, local_workers_.size() + 1});
+    if (hands > 1)
+      local_workers_.share(Urgency::demand, hands - 1, [this, batch] { return load_next(*batch); });
   }
   return batch;
 }
@@ -196,8 +198,8 @@ void Loader::add_fetches(const ChunkPtr& chunk, std::vector<Fetch>& fetches) {
   Store& store = chunk->spec.graph->store();
   for (size_t which = 0; which < inputs.size(); ++which) {
     auto on_worker = [this, chunk, arrivals, which](Delivery delivery) {
-      workers_.post(chunk->is_urgent ? Urgency::demand : Urgency::prefetch,
-                    [=, this, work = std::move(delivery)] { receive(chunk, *arrivals, which, work); });
+      remote_workers_.post(chunk->is_urgent ? Urgency::demand : Urgency::prefetch,
+                           [=, this, work = std::move(delivery)] { receive(chunk, *arrivals, which, work); });
     };
     if (store.info(inputs[which].member).remote) {
       fetches.push_back({inputs[which], std::move(on_worker)});

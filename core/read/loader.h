@@ -25,6 +25,8 @@ class Loader {
   // help() with the result, if there is one: waking a worker can take longer than a small decode.
   [[nodiscard]] std::shared_ptr<Batch> demand(std::span<const Piece> pieces);
   void help(Batch& batch);
+  // Loads one local chunk that nobody has begun. False if there is none.
+  bool help() { return local_workers_.help(); }
 
   // Whether loading the chunk may need the network.
   static bool is_remote(const ChunkSpec& chunk);
@@ -51,7 +53,8 @@ class Loader {
   size_t slow_loads_ = 0;
 
   LinearLeaves linear_leaves_;
-  Workers workers_;
+  Workers local_workers_;  // one fewer than the cores, since whoever reads helps
+  Workers remote_workers_;
 };
 
 }  // namespace bvpfs

@@ -12,6 +12,7 @@
 namespace bvpfs {
 namespace {
 
+const int AH = atoi(getenv("AH") ?: "4");
 constexpr size_t kPiecesAtOnce = 1024;
 constexpr uint64_t kStreamPieceBytes = 512 * kKiB;  // stays in a core's own cache on its way to the sink
 
@@ -22,6 +23,23 @@ void wait_for(Start start) {
   std::future<std::exception_ptr> future = outcome->get_future();
   start([outcome](std::exception_ptr error) { outcome->set_value(std::move(error)); });
   if (const std::exception_ptr error = future.get()) std::rethrow_exception(error);
+}
+
+// False if the piece does not lie in long runs, both in its chunk and in the read.
+bool lend(const Piece& piece, Loan& loan) {
+  const Copy& copy = piece.copy;
+  const Pitch& pitch = piece.chunk->pitch;
+  const bool rows_join = copy.extent[0] == pitch.row && copy.extent[0] == copy.to_pitch.row;
+  const uint64_t rows = rows_join ? copy.extent[1] : 1;
+  if (copy.extent[0] * rows < Loan::kShortestRun) return false;
+  for (uint64_t z = 0; z < copy.extent[2]; ++z) {
+    for (uint64_t y = 0; y < copy.extent[1]; y += rows) {
+      const uint8_t* from = piece.chunk->data.data() + copy.from_offset + pitch.offset({0, y, z}, 0);
+      loan.add(copy.to + copy.to_pitch.offset({0, y, z}, 0), {from, copy.extent[0] * rows});
+    }
+  }
+  loan.keep(piece.chunk);
+  return true;
 }
 
 struct VolumeState {
@@ -59,7 +77,7 @@ class Reader::Engine {
 
   // Calls look_ahead() when all that this read needs is under way, before it helps to decode.
   template <class LookAhead>
-  void read(VolumeState& state, const Frame& frame, uint64_t offset, MutableBytes out, Done done,
+  void read(VolumeState& state, const Frame& frame, uint64_t offset, MutableBytes out, Done done, Loan* loan,
             LookAhead look_ahead) {
     Request* const request = new Request(out.size(), std::move(done), statistics_);
     std::shared_ptr<Loader::Batch> loads;
@@ -71,9 +89,9 @@ class Reader::Engine {
         if (pieces.empty()) pieces.reserve(128);
         pieces.push_back(std::move(piece));
         if (pieces.size() < kPiecesAtOnce) return;
-        if (const auto batch = serve(state, pieces, *request)) loader_.help(*batch);
+        if (const auto batch = serve(state, pieces, *request, loan)) loader_.help(*batch);
       });
-      loads = serve(state, pieces, *request);
+      loads = serve(state, pieces, *request, loan);
     } catch (...) {
       error = std::current_exception();
     }
@@ -82,10 +100,10 @@ class Reader::Engine {
     if (loads) loader_.help(*loads);
   }
 
-  void read_file(const Volume& volume, uint64_t offset, MutableBytes out, Done done) {
+  void read_file(const Volume& volume, uint64_t offset, MutableBytes out, Done done, Loan* loan) {
     VolumeState& state = state_of(volume);
     const Frame frame{{{}, volume.size()}, true};
-    read(state, frame, offset, out, std::move(done), [&] {
+    read(state, frame, offset, out, std::move(done), loan, [&] {
       prefetch(state, frame, [&](const Lookahead::Start& start) {
         prefetcher_.observe(
             volume, {offset, out.size()}, [&](unsigned streams) { return allowance(state, frame, streams); },
@@ -94,7 +112,7 @@ class Reader::Engine {
     });
   }
 
-  void stream(const Volume& volume, const Box& box, const std::function<void(Bytes)>& sink) {
+  void stream(const Volume& volume, const Box& box, const std::function<void(std::span<const Bytes>)>& sink) {
     VolumeState& state = state_of(volume);
     declare(state, {box});
     const Frame frame{box, true};
@@ -104,14 +122,15 @@ class Reader::Engine {
     Lookahead lookahead;
     for (uint64_t offset = 0; offset < total; offset += buffer.size()) {
       const MutableBytes out = buffer.bytes().first(std::min<uint64_t>(buffer.size(), total - offset));
+      Loan loan;
       wait_for([&](Done done) {
-        read(state, frame, offset, out, std::move(done), [&] {
+        read(state, frame, offset, out, std::move(done), &loan, [&] {
           prefetch(state, frame, [&](const Lookahead::Start& start) {
             lookahead.advance(offset + out.size(), total, allowance(state, frame, 1), start);
           });
         });
       });
-      sink(out);
+      sink(loan.parts(out));
     }
   }
 
@@ -127,7 +146,7 @@ class Reader::Engine {
     ChunkPtr chunk;
     wait_for([&](Done done) {
       Request* const request = new Request(element.size(), std::move(done), statistics_);
-      const auto loads = serve(state, pieces, *request, &chunk);
+      const auto loads = serve(state, pieces, *request, nullptr, &chunk);
       request->part_done(nullptr);
       if (loads) loader_.help(*loads);
     });
@@ -137,6 +156,8 @@ class Reader::Engine {
     });
     return view;
   }
+
+  bool help() { return loader_.help(); }
 
   void declare(VolumeState& state, const Sweep& sweep) {
     cache_.with_policies([&] { state.policy.declare(sweep, memory_.limit()); });
@@ -200,7 +221,7 @@ class Reader::Engine {
 
   // Copies the pieces that are in the cache, starts the others, and empties `pieces`.
   std::shared_ptr<Loader::Batch> serve(VolumeState& state, std::vector<Piece>& pieces, Request& request,
-                                       ChunkPtr* first_chunk = nullptr) {
+                                       Loan* loan, ChunkPtr* first_chunk = nullptr) {
     if (pieces.empty()) return nullptr;
     request.expect(pieces.size());
     cache_.look_up(pieces, request, state.policy);
@@ -210,7 +231,7 @@ class Reader::Engine {
     for (const Piece& piece : pieces) {
       depth = std::max(depth, piece.cell[2]);
       if (piece.found != Piece::Found::ready) continue;
-      piece.chunk->copy_out(piece.copy);
+      if (!loan || !lend(piece, *loan)) piece.chunk->copy_out(piece.copy);
       ++hits;
     }
     request.forget(hits);
@@ -243,7 +264,7 @@ class Reader::Engine {
     const uint64_t share = memory_.limit() / streams;
     const uint64_t room = std::max(share * 9 / 10, layer + share / 16) - layer;
     const uint64_t wanted =
-        state.is_remote.load(std::memory_order_relaxed) ? std::max(2 * layer, 96 * kMiB) : layer + 4 * kMiB;
+        state.is_remote.load(std::memory_order_relaxed) ? std::max(2 * layer, 96 * kMiB) : layer + AH * kMiB;
     const uint64_t bytes = std::min({room, wanted, kGiB});
     return {bytes, std::clamp(bytes / (4 * depth), kKiB, 256 * kKiB)};
   }
@@ -264,12 +285,12 @@ Reader::Reader(const ReaderOptions& options, MemoryPool& memory, Statistics& sta
 
 Reader::~Reader() = default;
 
-void Reader::read(const Volume& volume, uint64_t offset, MutableBytes out, Done done) {
-  engine_->read_file(volume, offset, out, std::move(done));
+void Reader::read(const Volume& volume, uint64_t offset, MutableBytes out, Done done, Loan* loan) {
+  engine_->read_file(volume, offset, out, std::move(done), loan);
 }
 
 void Reader::read(const Volume& volume, const Box& box, MutableBytes out, Done done) {
-  engine_->read(engine_->state_of(volume), {box, false}, 0, out, std::move(done), [] {});
+  engine_->read(engine_->state_of(volume), {box, false}, 0, out, std::move(done), nullptr, [] {});
 }
 
 void Reader::read(const Volume& volume, uint64_t offset, MutableBytes out) {
@@ -281,11 +302,22 @@ void Reader::read(const Volume& volume, const Box& box, MutableBytes out) {
 }
 
 void Reader::stream(const Volume& volume, const Box& box, const std::function<void(Bytes)>& sink) {
+  engine_->stream(volume, box, [&](std::span<const Bytes> parts) {
+    for (const Bytes part : parts) sink(part);
+  });
+}
+
+void Reader::stream_parts(const Volume& volume, const Box& box,
+                          const std::function<void(std::span<const Bytes>)>& sink) {
   engine_->stream(volume, box, sink);
 }
 
 ChunkView Reader::view(const Volume& volume, const Vec3& point) {
   return engine_->view(volume, point);
+}
+
+bool Reader::help() {
+  return engine_->help();
 }
 
 void Reader::declare(const Volume& volume, const Sweep& sweep) {

@@ -8,6 +8,7 @@
 
 #include "core/bvp/volume.h"
 #include "core/memory_pool.h"
+#include "core/read/loan.h"
 #include "core/statistics.h"
 
 namespace bvpfs {
@@ -52,8 +53,8 @@ class Reader {
   ~Reader();
 
   // Fills `out` from `offset` of the volume's raw file. The range must lie inside it. May decode on the
-  // calling thread, but never waits for the network.
-  void read(const Volume& volume, uint64_t offset, MutableBytes out, Done done);
+  // calling thread, but never waits for the network. Given a `loan`, it may leave parts of `out` to that.
+  void read(const Volume& volume, uint64_t offset, MutableBytes out, Done done, Loan* loan = nullptr);
   // Fills `out` with `box`, densely. The box must lie inside the volume and `out` must have its size.
   void read(const Volume& volume, const Box& box, MutableBytes out, Done done);
 
@@ -64,9 +65,15 @@ class Reader {
   // Passes `box` to `sink` in order, in pieces of whole elements, reading ahead on all cores in bounded
   // memory.
   void stream(const Volume& volume, const Box& box, const std::function<void(Bytes)>& sink);
+  // The same, several pieces at a time, for a sink that can gather.
+  void stream_parts(const Volume& volume, const Box& box,
+                    const std::function<void(std::span<const Bytes>)>& sink);
 
   // The chunk that holds `point`, for readers of single voxels. Waits for it. Hold only a few at a time.
   ChunkView view(const Volume& volume, const Vec3& point);
+
+  // Spends a moment of the caller's spare time on decoding ahead. False if there is nothing to decode.
+  bool help();
 
   // Tells the chunk-shape policy how `volume` is about to be read.
   void declare(const Volume& volume, const Sweep& sweep);

@@ -45,29 +45,36 @@ void Workers::enqueue(Urgency urgency, unsigned hands, Entry entry) {
   }
 }
 
+bool Workers::help() {
+  std::unique_lock lock(mutex_);
+  return step(lock);
+}
+
+bool Workers::step(std::unique_lock<std::mutex>& lock) {
+  auto& queue = queues_[queues_[0].empty() ? 1 : 0];
+  if (queue.empty()) return false;
+  std::shared_ptr<Entry> entry = queue.front();
+  if (!entry->is_shared) queue.pop_front();
+  lock.unlock();
+  if (!entry->job()) {
+    lock.lock();
+    if (!queue.empty() && queue.front() == entry) queue.pop_front();
+    lock.unlock();
+  }
+  entry.reset();  // what a job holds may post more work as it goes
+  lock.lock();
+  return true;
+}
+
 void Workers::work() {
   pthread_setname_np(pthread_self(), "bvpfs-work");
   std::unique_lock lock(mutex_);
   while (true) {
-    auto& queue = queues_[queues_[0].empty() ? 1 : 0];
-    if (queue.empty()) {
-      if (stopping_) return;
-      ++idle_;
-      wake_.wait(lock);
-      --idle_;
-      continue;
-    }
-    std::shared_ptr<Entry> entry = queue.front();
-    if (!entry->is_shared) queue.pop_front();
-    lock.unlock();
-    const bool has_more = entry->job();
-    if (!has_more) {
-      lock.lock();
-      if (!queue.empty() && queue.front() == entry) queue.pop_front();
-      lock.unlock();
-    }
-    entry.reset();  // what a job holds may post more work as it goes
-    lock.lock();
+    if (step(lock)) continue;
+    if (stopping_) return;
+    ++idle_;
+    wake_.wait(lock);
+    --idle_;
   }
 }
 

@@ -33,6 +33,9 @@ class Workers {
   // prefetch.
   void share(Urgency urgency, unsigned hands, Job job);
 
+  // Takes one step of the most urgent job on the calling thread. False if there is no job.
+  bool help();
+
  private:
   struct Entry {
     Job job;
@@ -40,6 +43,7 @@ class Workers {
   };
 
   void enqueue(Urgency urgency, unsigned hands, Entry entry);
+  bool step(std::unique_lock<std::mutex>& lock);
   void work();
 
   const unsigned most_threads_;

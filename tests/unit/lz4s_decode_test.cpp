@@ -9,15 +9,15 @@ namespace {
 using namespace std::string_literals;
 
 // Exact heap sizes, so that a sanitizer sees any step past either end.
-std::string decoded(const std::string& data, size_t size, size_t wanted) {
+std::string decoded(const std::string& data, size_t size, size_t wanted, Instructions instructions) {
   const std::vector<uint8_t> in(data.begin(), data.end());
   std::vector<uint8_t> out(size);
-  const size_t count = decode_lz4s(in, out, wanted);
+  const size_t count = decode_lz4s(in, out, wanted, instructions);
   return std::string(text_of(Bytes(out).first(count)));
 }
 
-std::string decoded(const std::string& data, size_t size) {
-  return decoded(data, size, size);
+std::string decoded(const std::string& data, size_t size, Instructions instructions = Instructions::widest) {
+  return decoded(data, size, size, instructions);
 }
 
 // A stream made sequence by sequence, with the short and overlapping matches that liblz4 never writes.
@@ -66,13 +66,14 @@ TEST_CASE("LZ4S of the wrong length or reach is an error", "[lz4s]") {
 }
 
 TEST_CASE("LZ4S decodes whole, and stops early", "[lz4s]") {
+  const Instructions instructions = GENERATE(Instructions::baseline, Instructions::widest);
   for (uint64_t seed = 0; seed < 400; ++seed) {
     Random random(seed);
     const Written stream = random_stream(random, between(random, 1, 1 << between(random, 3, 15)));
     const size_t wanted = between(random, 1, stream.bytes.size());
-    const std::string start = decoded(stream.data, stream.bytes.size(), wanted);
+    const std::string start = decoded(stream.data, stream.bytes.size(), wanted, instructions);
     INFO("seed " << seed);
-    REQUIRE((decoded(stream.data, stream.bytes.size()) == stream.bytes));
+    REQUIRE((decoded(stream.data, stream.bytes.size(), instructions) == stream.bytes));
     REQUIRE((start.size() >= wanted && start.size() <= wanted + 1600 && stream.bytes.starts_with(start)));
   }
 }
@@ -92,6 +93,7 @@ TEST_CASE("LZ4S decodes as a stream, cut anywhere", "[lz4s]") {
 }
 
 TEST_CASE("damaged LZ4S gives a whole block or an error", "[lz4s]") {
+  const Instructions instructions = GENERATE(Instructions::baseline, Instructions::widest);
   int errors = 0;
   for (uint64_t seed = 0; seed < 1500; ++seed) {
     Random random(seed);
@@ -99,7 +101,7 @@ TEST_CASE("damaged LZ4S gives a whole block or an error", "[lz4s]") {
     for (int count = 0; count < 8; ++count)
       stream.data[random() % stream.data.size()] = static_cast<char>(random());
     size_t size = stream.bytes.size();
-    errors += !error_of([&] { size = decoded(stream.data, size).size(); }).empty();
+    errors += !error_of([&] { size = decoded(stream.data, size, instructions).size(); }).empty();
     REQUIRE(size == stream.bytes.size());
   }
   CHECK(errors > 500);
