@@ -294,7 +294,12 @@ fuse_lowlevel_ops Server::operations() {
     connection->congestion_threshold = 64;
     // Nothing changes under the kernel's cache, and requests are too small to be worth a pipe.
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
-    static_cast<Server*>(server)->options_.on_ready();
+    const ServeOptions& options = static_cast<Server*>(server)->options_;
+    // The kernel reads past the end of each run, which over a network is paid for. Our own prefetch knows
+    // better.
+    if (options.is_remote)
+      connection->max_readahead = std::min<unsigned>(connection->max_readahead, 32 * kKiB);
+    options.on_ready();
   };
   ops.lookup = [](fuse_req_t request, fuse_ino_t parent, const char* name) {
     of(request).lookup(request, parent, name);

@@ -32,6 +32,7 @@ struct ServeOptions {
   uid_t uid = 0;
   gid_t gid = 0;
   mode_t umask = 022;
+  bool is_remote = false;
   TraceWriter* trace = nullptr;
   std::function<void()> on_ready;     // once files can be read
   std::function<void()> on_stopping;  // must make reads that wait for the network fail

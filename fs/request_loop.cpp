@@ -1,7 +1,7 @@
-// A reader of small pieces waits for each answer, so its speed is set by how long two sleeping threads take
-// to wake: ours, and then its own. One thread, the leader, therefore takes all requests, and keeps polling
-// for a moment after each. The others sleep, and one takes over only if the leader is busy while requests
-// wait.
+// A reader waits for each answer, so its speed is set by how long two sleeping threads take to wake: ours,
+// and then its own. One thread, the leader, therefore takes all requests. Between them it decodes ahead, and
+// with nothing to decode it polls for a moment before it sleeps. Another thread takes over only if the leader
+// is stuck in one request, or if requests queue up while there are cores to spare.
 #include "fs/request_loop.h"
 
 #include <fcntl.h>
@@ -16,7 +16,6 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/log.h"
 #include "core/read/workers.h"
 
 namespace bvpfs {
@@ -25,13 +24,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-int tune(const char* name, int fallback) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : fallback;
-}
-const auto kPollFor = std::chrono::microseconds(tune("SPIN", 100));
-const int kYield = tune("YIELD", 0);
-const int kBacklog = tune("BACKLOG", 8);
+constexpr auto kPollFor = 100us;
+constexpr unsigned kBacklogForAnotherThread = 8;
 constexpr auto kLongRequest = 2ms;
 
 // Readable once the loop should stop.
@@ -61,7 +55,7 @@ class Loop {
         if (!had_to_wait) return finish();
         backlog = *had_to_wait ? 0 : backlog + 1;
         is_led_ = false;
-        if (backlog >= (unsigned)kBacklog) {
+        if (backlog >= kBacklogForAnotherThread && cores_ > 2) {
           backlog = 0;
           wake_follower();
         }
@@ -82,10 +76,8 @@ class Loop {
       }
       if (result != -EAGAIN && result != -EINTR) break;
       if (receiver.help()) start = Clock::now();
-      if (Clock::now() - start < kPollFor) {
-        if (kYield) std::this_thread::yield();
-        continue;
-      }
+      // On a single core, polling would only keep the reader from running.
+      if (cores_ > 1 && Clock::now() - start < kPollFor) continue;
       pollfd events[] = {{descriptor_, POLLIN, 0}, {stop_event(), POLLIN, 0}};
       if (poll(events, 2, 100) != 0) continue;
       is_idle_ = true;  // so that the watcher stops waking too
@@ -125,6 +117,7 @@ class Loop {
   }
 
   const int descriptor_;
+  const unsigned cores_ = usable_cores();
   std::atomic<bool> is_led_ = false;  // a thread is receiving
   std::atomic<bool> is_idle_ = false;
   std::atomic<uint64_t> received_ = 0;
@@ -145,7 +138,7 @@ void run_request_loop(int descriptor, const std::function<Receiver()>& new_recei
   if (fcntl(descriptor, F_SETFL, O_NONBLOCK) != 0) fail_errno("/dev/fuse");
   Loop loop(descriptor);
   std::vector<std::jthread> threads;
-  for (unsigned count = tune("FT", std::clamp(usable_cores(), 4U, 16U)); count > 0; --count) {
+  for (unsigned count = std::clamp(usable_cores(), 4U, 16U); count > 0; --count) {
     threads.emplace_back([&] { loop.run(new_receiver()); });
   }
 }

@@ -131,6 +131,7 @@ void run(const Arguments& typed) {
   if (arguments.has("trace")) options.trace = &trace.emplace(*arguments.text("trace"));
   if (chdir("/") != 0) fail_errno("/");
 
+  options.is_remote = std::all_of(sources.begin(), sources.end(), is_url);
   options.on_ready = [&] { daemon.announce_ready(); };
   options.on_stopping = [&] {
     daemon.announce_stopping();

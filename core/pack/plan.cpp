@@ -72,24 +72,22 @@ uint64_t slab_depth(const LevelPlan& level, uint32_t element_bytes, bool in_pair
 
 Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes,
                          uint64_t most_slab_bytes) {
-  // Readers of a mount take whole rows, so length in x costs them nothing, while height and depth do.
-  constexpr uint64_t kRowBytesPerEdge = 16;
+  // The kernel reads whole pages, so up to a page of length in x costs a mount's readers nothing, while
+  // height and depth do. Blocks of full width are also served from the cache with no copy.
+  constexpr uint64_t kPage = 4 * kKiB;
   constexpr uint64_t kFewBlocks = 16 * 1024;  // up to twice this, which is a manifest of 5 MB
-  const uint64_t most_bytes = std::clamp(std::bit_floor(total_bytes / kFewBlocks), 64 * kKiB, 4 * kMiB);
+  const uint64_t least_bytes = total_bytes < 256 * kMiB ? 64 * kKiB : 128 * kKiB;
+  const uint64_t most_bytes = std::clamp(std::bit_floor(total_bytes / kFewBlocks), least_bytes, 4 * kMiB);
   const uint64_t most_depth = most_slab_bytes / Pitch::dense(size, element_bytes).slice;
 
-  Vec3 shape{1, 1, 1};
+  // Equal parts of a row, each from one page to two.
+  Vec3 shape{divide_up(size[0], std::clamp<uint64_t>(size[0] * element_bytes / kPage, 1, size[0])), 1, 1};
   while (true) {
-    const Vec3 edges{shape[0] * element_bytes / kRowBytesPerEdge, shape[1], shape[2]};
-    int shortest = -1;
-    for (int axis = 0; axis < 3; ++axis) {
-      const bool can_grow = shape[axis] < size[axis] && (axis != 2 || 2 * shape[2] <= most_depth);
-      if (can_grow && (shortest < 0 || edges[axis] < edges[shortest])) shortest = axis;
-    }
-    if (shortest < 0) return shape;
+    const bool can_deepen = shape[2] < size[2] && 2 * shape[2] <= most_depth;
+    const int axis = shape[1] < size[1] && (shape[1] <= shape[2] || !can_deepen) ? 1 : can_deepen ? 2 : 0;
     Vec3 grown = shape;
-    grown[shortest] = std::min(2 * shape[shortest], size[shortest]);
-    if (product(grown) * element_bytes > most_bytes) return shape;
+    grown[axis] = std::min(2 * shape[axis], size[axis]);
+    if (grown == shape || product(grown) * element_bytes > most_bytes) return shape;
     shape = grown;
   }
 }

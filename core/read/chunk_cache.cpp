@@ -6,7 +6,7 @@ namespace {
 constexpr size_t kHistoryEntries = 1 << 15;
 constexpr int64_t kBookkeepingBytes = sizeof(Chunk) + 96;
 // A scan keeps this much of what it has handed over, for readers just behind it and for small volumes.
-const uint64_t kMostSpentBytes = atoi(getenv("SP") ?: "32") * kMiB;
+constexpr uint64_t kMostSpentBytes = 32 * kMiB;
 // A recycled chunk that is wanted again within this many bytes of loads shows a reader that rereads.
 constexpr uint64_t kRereadDistance = 256 * kMiB;
 
@@ -83,7 +83,11 @@ ChunkPtr ChunkCache::add(const Key& key, const Piece& piece, ChunkPolicy& policy
   // Chunks left from before a halving were pushed out by the larger shape, and are no reason for another.
   const bool is_thrashing =
       past && past->fate == History::Fate::evicted_unfinished && past->loaded_at >= policy.halved_at();
-  const Evidence evidence = is_thrashing ? Evidence::thrashing : evidence_of_neighbours(piece);
+  Evidence evidence = evidence_of_neighbours(piece);
+  // A reader that wants a leaf's other slices at once gains nothing from fewer; it would only decode more
+  // often.
+  const bool wants_depth = evidence == Evidence::roomy && piece.spec.access == Access::decode;
+  if (is_thrashing && !wants_depth) evidence = Evidence::thrashing;
   policy.observe_load(piece.spec, piece.cell, evidence, memory_.limit(), bytes_loaded_);
 
   history_[key.hash() % kHistoryEntries] = {static_cast<uint32_t>(key.hash() >> 32) | 1, {}, bytes_loaded_};
@@ -103,14 +107,16 @@ Evidence ChunkCache::evidence_of_neighbours(const Piece& piece) {
   std::optional<uint64_t> oldest;
   for (int axis = 0; axis < 3; ++axis) {
     const uint64_t low = piece.spec.box.low[axis];
+    std::optional<uint64_t> nearer;  // the other side may be left from an earlier pass
     for (const uint64_t start : {low - piece.cell[axis], low + piece.cell[axis]}) {
       if (start >= leaf.size[axis]) continue;  // or wrapped below zero
       Vec3 position = piece.spec.box.low;
       position[axis] = start;
       if (const History* past = history_of({leaf, Box::at(position, piece.cell).intersect(whole)})) {
-        oldest = std::min(oldest.value_or(past->loaded_at), past->loaded_at);
+        nearer = std::max(nearer.value_or(0), past->loaded_at);
       }
     }
+    if (nearer) oldest = std::min(oldest.value_or(*nearer), *nearer);
   }
   if (!oldest) return Evidence::none;
   const auto doubled = static_cast<double>(2 * (bytes_loaded_ - *oldest));

@@ -83,7 +83,7 @@ void ChunkPolicy::observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidenc
 
   // A change makes every cached chunk of the old shape useless, so it takes clear evidence. New shapes have
   // no history, which holds off the next change for a whole layer; a doubling that fails waits longer still.
-  if (2 * thrashing_ >= loads_ && cell[2] > 1) {
+  if (2 * thrashing_ >= loads_ && 4 * roomy_ < loads_ && cell[2] > 1) {
     edge_ = std::min(edge(), divide_up(cell[2], 2));
     halved_at_ = now;
     if (std::exchange(has_just_doubled_, false)) {

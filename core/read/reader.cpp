@@ -12,7 +12,6 @@
 namespace bvpfs {
 namespace {
 
-const int AH = atoi(getenv("AH") ?: "4");
 constexpr size_t kPiecesAtOnce = 1024;
 constexpr uint64_t kStreamPieceBytes = 512 * kKiB;  // stays in a core's own cache on its way to the sink
 
@@ -264,7 +263,7 @@ class Reader::Engine {
     const uint64_t share = memory_.limit() / streams;
     const uint64_t room = std::max(share * 9 / 10, layer + share / 16) - layer;
     const uint64_t wanted =
-        state.is_remote.load(std::memory_order_relaxed) ? std::max(2 * layer, 96 * kMiB) : layer + AH * kMiB;
+        state.is_remote.load(std::memory_order_relaxed) ? std::max(2 * layer, 96 * kMiB) : layer + 4 * kMiB;
     const uint64_t bytes = std::min({room, wanted, kGiB});
     return {bytes, std::clamp(bytes / (4 * depth), kKiB, 256 * kKiB)};
   }

@@ -63,6 +63,17 @@ TEST_CASE("the adaptive rule doubles for a reader of a small region", "[chunking
   CHECK(2 * adaptive < decoded(Chunking::analytical).first);
 }
 
+TEST_CASE("a reader that runs along z is not cut down to single slices", "[chunking]") {
+  const auto decoded = [](Chunking chunking) {
+    TestReader test(kSlab / 4, {.chunking = chunking, .prefetch = false});
+    for (uint64_t y = 0; y < 64; ++y) {
+      for (uint64_t z = 0; z < 256; z += 4) test.read(volume(), {{0, y, z}, {256, y + 1, z + 1}});
+    }
+    return test.statistics.bytes_decoded.value();
+  };
+  CHECK(decoded(Chunking::adaptive) < 2 * decoded(Chunking::fixed));
+}
+
 TEST_CASE("a second scan is not mistaken for thrashing", "[chunking]") {
   TestReader test(2 * kSlab);
   for (uint64_t offset = 0; offset < 2 * kVolume; offset += kSlice)

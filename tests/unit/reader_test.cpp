@@ -141,6 +141,27 @@ TEST_CASE("a block is loaded once however many readers wait for it", "[reader]")
   CHECK(test.statistics.bytes_decoded.value() == 32 * kKiB);
 }
 
+TEST_CASE("long runs are lent from the cache, and outlive their eviction", "[reader]") {
+  Random random(6);
+  AssetBuilder built(3);
+  const BlockId root = built.grid({GENERATE(300U, 2000U), 20, 9}, {1000, 8, 4}, random);
+  const Asset asset = built.open(root);
+  const Volume& volume = asset.modalities[0].levels[0];
+  const std::string& all = built.bytes(root);
+  TestReader test(4 * kMiB);
+  test.read(volume, 0, all.size());
+
+  std::vector<uint8_t> out(all.size() - 11);
+  Loan loan;
+  test.reader.read(
+      volume, 7, out, [](const std::exception_ptr& error) { CHECK(!error); }, &loan);
+  test.memory.set_limit(0);
+  std::string joined;
+  for (const Bytes part : loan.parts(out)) joined += text_of(part);
+  CHECK(loan.parts(out).size() > 9);
+  CHECK((joined == all.substr(7, out.size())));
+}
+
 TEST_CASE("a reused leaf is cached once", "[reader]") {
   Random random(4);
   AssetBuilder built;
