@@ -48,6 +48,9 @@ void copy_rows(uint8_t* to, Pitch to_pitch, const uint8_t* from, Pitch from_pitc
         to, to_pitch, from, from_pitch, extent,
         [width](uint8_t* target, const uint8_t* source) { std::memcpy(target, source, width); });
   }
+  if (width == 16)
+    return for_each_row(to, to_pitch, from, from_pitch, extent,
+                        [](uint8_t* target, const uint8_t* source) { std::memcpy(target, source, 16); });
   if (width <= 16) return copy_short_rows<8>(to, to_pitch, from, from_pitch, extent);
   if (width <= 32) return copy_short_rows<16>(to, to_pitch, from, from_pitch, extent);
   if (width <= 64) return copy_short_rows<32>(to, to_pitch, from, from_pitch, extent);

@@ -52,6 +52,13 @@ struct Chunk : boost::intrusive::list_base_hook<> {
     copy_rows(copy.to, copy.to_pitch, data.data() + copy.from_offset, pitch, copy.extent);
   }
 
+  // Asks for the first lines of a copy's source. In a short one, memory would be waited for before it
+  // streams.
+  void warm(const Copy& copy) const {
+    for (uint64_t at = 0; at < std::min<uint64_t>(copy.extent[0] * copy.extent[1], 1024); at += 64)
+      __builtin_prefetch(data.data() + copy.from_offset + at);
+  }
+
   const ChunkSpec spec;
   const Pitch pitch;
   Buffer data;  // written by its one loader, and constant once the cache calls it ready

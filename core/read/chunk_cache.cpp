@@ -4,7 +4,7 @@ namespace bvpfs {
 namespace {
 
 constexpr size_t kHistoryEntries = 1 << 15;
-constexpr int64_t kBookkeepingBytes = sizeof(Chunk) + 96;
+constexpr int64_t kBookkeepingBytes = sizeof(Chunk) + 192;
 // A scan keeps this much of what it has handed over, for readers just behind it and for small volumes.
 constexpr uint64_t kMostSpentBytes = 32 * kMiB;
 // A recycled chunk that is wanted again within this many bytes of loads shows a reader that rereads.
@@ -178,7 +178,10 @@ ChunkPtr ChunkCache::evict(Chunk& chunk) {
 
 ChunkPtr ChunkCache::remove(const Chunk& chunk) {
   memory_.account(-kBookkeepingBytes);
-  return std::move(chunks_.extract({chunk.spec.block(), chunk.spec.box}).mapped());
+  auto entry = chunks_.find({chunk.spec.block(), chunk.spec.box});
+  ChunkPtr removed = std::move(entry.value());
+  chunks_.erase(Key(entry->first));  // erasing by iterator would search for the next entry
+  return removed;
 }
 
 bool ChunkCache::reclaim(uint64_t bytes) {

@@ -2,10 +2,11 @@
 // however many readers come. Thread-safe.
 #pragma once
 
+#include <tsl/robin_map.h>
+
 #include <boost/intrusive/list.hpp>
 #include <mutex>
 #include <span>
-#include <unordered_map>
 
 #include "core/read/chunk_policy.h"
 
@@ -14,7 +15,8 @@ namespace bvpfs {
 // A chunk that a read needs, and the part of it.
 struct Piece {
   ChunkSpec spec;
-  Vec3 cell;  // the shape that it was cut with; the chunk itself is smaller at the end of its leaf
+  Vec3 cell;           // the shape that it was cut with; the chunk itself is smaller at the end of its leaf
+  uint64_t end_slice;  // of the chunk, in the volume
   Copy copy;
 
   // Set by ChunkCache::look_up().
@@ -79,7 +81,7 @@ class ChunkCache {
   Statistics& statistics_;
 
   mutable std::mutex mutex_;
-  std::unordered_map<Key, ChunkPtr, KeyHash> chunks_;
+  tsl::robin_map<Key, ChunkPtr, KeyHash> chunks_;
   List ready_;  // least recently used first
   List spent_;  // fully read, so the kernel or the caller now has those bytes; these go first
   uint64_t spent_bytes_ = 0;

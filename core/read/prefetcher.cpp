@@ -33,15 +33,26 @@ bool continues_stride(double last, double stride, ByteRange read) {
 void Lookahead::advance(uint64_t reached, uint64_t goal, const Allowance& allowance, const Start& start) {
   for (; !unread_.empty() && unread_.front().end <= reached; unread_.pop_front())
     unread_bytes_ -= unread_.front().chunk_bytes;
-  frontier_ = std::max(frontier_, reached);
+  if (reached > frontier_) {
+    frontier_ = reached;
+    served_until_ = 0;
+  }
   for (unsigned steps = 0; steps < kMostStepsAtOnce && frontier_ < goal; ++steps) {
     // The next step that costs anything will probably cost what the last one did.
     if (!unread_.empty() && unread_bytes_ + unread_.back().chunk_bytes > allowance.bytes) return;
     const uint64_t size = std::min(allowance.step_bytes, goal - frontier_);
-    const uint64_t chunk_bytes = start(frontier_, size);
+    const Started started = start(frontier_, size);
+    if (served_until_ <= frontier_) {
+      served_from_ = frontier_;
+      served_until_ = started.serves_until;
+    }
     frontier_ += size;
-    if (chunk_bytes > 0) unread_.push_back({frontier_, chunk_bytes});
-    unread_bytes_ += chunk_bytes;
+    if (started.chunk_bytes > 0) unread_.push_back({frontier_, started.chunk_bytes});
+    unread_bytes_ += started.chunk_bytes;
+
+    // Once a whole slice has been started, the rest of its layer of chunks needs no looking at.
+    served_until_ = std::min(served_until_, started.serves_until);
+    if (frontier_ - served_from_ >= allowance.slice_bytes) frontier_ = std::max(frontier_, served_until_);
   }
 }
 
@@ -98,9 +109,9 @@ void Prefetcher::follow_runs(Stream& stream, const Allowance& allowance, const L
                          static_cast<double>(runs_ahead) * stream.stride();
       const double high = std::min(low + static_cast<double>(piece), volume_bytes);
       if (low >= 0 && low < high)
-        chunk_bytes += start(static_cast<uint64_t>(low), static_cast<uint64_t>(high - low));
+        chunk_bytes += start(static_cast<uint64_t>(low), static_cast<uint64_t>(high - low)).chunk_bytes;
     }
-    return chunk_bytes;
+    return Lookahead::Started{chunk_bytes};
   };
   const uint64_t reached = stream.runs * run_bytes + std::min(stream.high - stream.low, run_bytes);
   const uint64_t distance = std::min<uint64_t>(kGrowth * (stream.runs - kFewestRuns) + 1, 4096) * run_bytes;

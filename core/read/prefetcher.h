@@ -18,13 +18,18 @@ namespace bvpfs {
 struct Allowance {
   uint64_t bytes = 0;       // loaded ahead of the reader
   uint64_t step_bytes = 0;  // of the file, that can be loaded at a time without passing `bytes` by much
+  uint64_t slice_bytes = 0;
 };
 
 // The bytes that a reader will want, in order, and how far they have been loaded. Not thread-safe.
 class Lookahead {
  public:
-  // Starts loading `size` bytes from `position`, and returns the bytes of the chunks that were not there yet.
-  using Start = std::function<uint64_t(uint64_t position, uint64_t size)>;
+  struct Started {
+    uint64_t chunk_bytes = 0;   // of the chunks that were not there yet
+    uint64_t serves_until = 0;  // the same chunks hold these rows of each later slice, up to this position
+  };
+  // Starts loading `size` bytes from `position`.
+  using Start = std::function<Started(uint64_t position, uint64_t size)>;
 
   // The reader has come to `reached`. Loads towards `goal`, within the allowance.
   void advance(uint64_t reached, uint64_t goal, const Allowance& allowance, const Start& start);
@@ -36,6 +41,9 @@ class Lookahead {
   };
 
   uint64_t frontier_ = 0;
+  // Since this position, every step's chunks have served until that one.
+  uint64_t served_from_ = 0;
+  uint64_t served_until_ = 0;
   std::deque<Step> unread_;
   uint64_t unread_bytes_ = 0;
 };

@@ -12,7 +12,7 @@
 namespace bvpfs {
 namespace {
 
-constexpr size_t kPiecesAtOnce = 1024;
+constexpr size_t kPiecesAtOnce = 256;
 constexpr uint64_t kStreamPieceBytes = 512 * kKiB;  // stays in a core's own cache on its way to the sink
 
 // Runs start(done), and waits for `done` to be called.
@@ -57,6 +57,10 @@ struct Frame {
   Box box;
   bool in_rows;
 };
+
+uint64_t slice_bytes(const VolumeState& state, const Frame& frame) {
+  return Pitch::dense(frame.box.size(), state.volume.element_bytes()).slice;
+}
 
 }  // namespace
 
@@ -201,6 +205,7 @@ class Reader::Engine {
           const uint64_t row_bytes = span.kept_bytes > 0 ? span.kept_bytes : size[0] * element_bytes;
           take(Piece{{&graph, id, access, chunk},
                      cell,
+                     position[2] + chunk.high[2],
                      {target(wanted.low), out_pitch, from, {row_bytes, size[1], size[2]}}});
         });
       });
@@ -227,7 +232,10 @@ class Reader::Engine {
     std::shared_ptr<Loader::Batch> loads = loader_.demand(pieces);
     size_t hits = 0;
     uint64_t depth = 1;
-    for (const Piece& piece : pieces) {
+    for (size_t index = 0; index < pieces.size(); ++index) {
+      const Piece& piece = pieces[index];
+      const Piece& coming = pieces[std::min(index + 2, pieces.size() - 1)];
+      if (coming.found == Piece::Found::ready) coming.chunk->warm(coming.copy);
       depth = std::max(depth, piece.cell[2]);
       if (piece.found != Piece::Found::ready) continue;
       if (!loan || !lend(piece, *loan)) piece.chunk->copy_out(piece.copy);
@@ -248,8 +256,17 @@ class Reader::Engine {
     std::vector<Piece> pieces;
     plan([&](uint64_t offset, uint64_t size) {
       pieces.clear();
-      cut(state, frame, {offset, size}, nullptr, [&](Piece&& piece) { pieces.push_back(std::move(piece)); });
-      return cache_.add_absent(pieces, state.policy, chunks);
+      uint64_t end_slice = frame.box.high[2];
+      uint64_t bytes_in_chunks = 0;
+      cut(state, frame, {offset, size}, nullptr, [&](Piece&& piece) {
+        end_slice = std::min(end_slice, piece.end_slice);
+        bytes_in_chunks += piece.copy.bytes();
+        pieces.push_back(std::move(piece));
+      });
+      // Nothing is known of what lies behind a hole.
+      const uint64_t serves_until =
+          bytes_in_chunks < size ? 0 : (end_slice - frame.box.low[2]) * slice_bytes(state, frame);
+      return Lookahead::Started{cache_.add_absent(pieces, state.policy, chunks), serves_until};
     });
     if (!chunks.empty()) loader_.prefetch(std::move(chunks));
   }
@@ -258,14 +275,13 @@ class Reader::Engine {
   // busy; the network takes more.
   Allowance allowance(const VolumeState& state, const Frame& frame, unsigned streams) const {
     const uint64_t depth = state.depth.load(std::memory_order_relaxed);
-    const Vec3 size = frame.box.size();
-    const uint64_t layer = size[0] * size[1] * std::min(depth, size[2]) * state.volume.element_bytes();
+    const uint64_t layer = slice_bytes(state, frame) * std::min(depth, frame.box.size()[2]);
     const uint64_t share = memory_.limit() / streams;
     const uint64_t room = std::max(share * 9 / 10, layer + share / 16) - layer;
     const uint64_t wanted =
         state.is_remote.load(std::memory_order_relaxed) ? std::max(2 * layer, 96 * kMiB) : layer + 4 * kMiB;
     const uint64_t bytes = std::min({room, wanted, kGiB});
-    return {bytes, std::clamp(bytes / (4 * depth), kKiB, 256 * kKiB)};
+    return {bytes, std::clamp(bytes / (4 * depth), kKiB, 256 * kKiB), slice_bytes(state, frame)};
   }
 
   const ReaderOptions options_;

@@ -104,7 +104,7 @@ std::pair<size_t, uint64_t> foreseen(const std::vector<ByteRange>& reads, const 
         [&](uint64_t offset, uint64_t size) {
           for (uint64_t at = offset; at < offset + size; at += 256) asked.at(at / 256) = true;
           bytes += size;
-          return size;
+          return Lookahead::Started{size};
         });
   }
   return {count, bytes};
