@@ -13,6 +13,7 @@ namespace bvpfs {
 namespace {
 
 constexpr size_t kPiecesAtOnce = 256;
+constexpr size_t kPiecesWarmedAhead = 6;
 constexpr uint64_t kStreamPieceBytes = 512 * kKiB;  // stays in a core's own cache on its way to the sink
 
 // Runs start(done), and waits for `done` to be called.
@@ -234,7 +235,7 @@ class Reader::Engine {
     uint64_t depth = 1;
     for (size_t index = 0; index < pieces.size(); ++index) {
       const Piece& piece = pieces[index];
-      const Piece& coming = pieces[std::min(index + 2, pieces.size() - 1)];
+      const Piece& coming = pieces[std::min(index + kPiecesWarmedAhead, pieces.size() - 1)];
       if (coming.found == Piece::Found::ready) coming.chunk->warm(coming.copy);
       depth = std::max(depth, piece.cell[2]);
       if (piece.found != Piece::Found::ready) continue;
