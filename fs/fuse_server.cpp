@@ -246,7 +246,7 @@ void Server::open_file(fuse_req_t request, fuse_ino_t inode, const fuse_file_inf
       }
       fuse_file_info opened = info;
       opened.fh = reinterpret_cast<uint64_t>(handle);
-      opened.direct_io = file.kind() == FileNode::Text::live;
+      opened.direct_io = options_.is_direct || file.kind() == FileNode::Text::live;
       opened.keep_cache = !opened.direct_io;
       opened.noflush = true;
       if (fuse_reply_open(to, &opened) != 0) close_file(handle);

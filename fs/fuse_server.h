@@ -32,6 +32,7 @@ struct ServeOptions {
   uid_t uid = 0;
   gid_t gid = 0;
   mode_t umask = 022;
+  bool is_direct = false;  // no page cache, as if every program used O_DIRECT
   bool is_remote = false;
   TraceWriter* trace = nullptr;
   std::function<void()> on_ready;     // once files can be read

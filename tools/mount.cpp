@@ -30,6 +30,8 @@ Options mount_options() {
              {"gid", "GROUP", "The group of the files (default: that of whoever mounts)."},
              {"umask", "OCTAL", "The permissions to take away (default: 022)."},
              {"run-as", "USER", "For root: read the sources, and keep the disk cache, as this user."},
+             {"direct-io", "",
+              "Bypass the page cache: faster for large reads, slow for small ones, and shared mmap fails."},
              {"trace", "FILE", "Record each read as CSV, for bench to replay."},
              {"dry-run", "",
               "Check the options, the mountpoint and the sources, and list the assets, but do not mount."},
@@ -131,6 +133,7 @@ void run(const Arguments& typed) {
   if (arguments.has("trace")) options.trace = &trace.emplace(*arguments.text("trace"));
   if (chdir("/") != 0) fail_errno("/");
 
+  options.is_direct = arguments.has("direct-io");
   options.is_remote = std::all_of(sources.begin(), sources.end(), is_url);
   options.on_ready = [&] { daemon.announce_ready(); };
   options.on_stopping = [&] {
