@@ -2,9 +2,13 @@
 
 import contextlib
 import os
+import signal
 
 import pytest
 from support.program import SHARED, Mount, need
+
+# A background job starts with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -23,8 +23,8 @@ uint64_t slice_bytes(const Volume& volume) {
 }
 
 bool continues_stride(double last, double stride, ByteRange read) {
-  const double tolerance =
-      std::min(std::abs(stride) / 4, static_cast<double>(kPage + slack_for(read.size) / 2));
+  const uint64_t slack = kPage + slack_for(read.size) / 2;
+  const double tolerance = std::min(std::abs(stride) / 4, static_cast<double>(slack));
   return stride != 0 && std::abs(last + stride - static_cast<double>(read.offset)) <= tolerance;
 }
 
