@@ -127,13 +127,10 @@ SharedBytes AssetStore::read(const MemberRead& what) {
                   [&] { return unpack(place.member, share(std::move(buffer)), memory_); });
 }
 
-void AssetStore::read_rows(MemberId id, uint64_t offset, uint64_t row_bytes, uint64_t pitch,
-                           MutableBytes rows) {
-  if (rows.empty()) return;
+void AssetStore::read_into(MemberId id, uint64_t offset, MutableBytes out) {
   const Located place = locate(id, 0);
-  check_fit(place.object->name(), place.member,
-            {id, ByteRange{offset, (rows.size() / row_bytes - 1) * pitch + row_bytes}});
-  place.object->read_rows(data_start(place) + offset, row_bytes, pitch, rows);
+  check_fit(place.object->name(), place.member, {id, ByteRange{offset, out.size()}});
+  place.object->read(data_start(place) + offset, out);
 }
 
 void AssetStore::stream(MemberId id, const std::function<void(Bytes)>& sink) {

@@ -33,8 +33,7 @@ class AssetStore : public Store {
   MemberInfo info(MemberId id) const override;
 
   SharedBytes read(const MemberRead& what) override;
-  void read_rows(MemberId id, uint64_t offset, uint64_t row_bytes, uint64_t pitch,
-                 MutableBytes rows) override;
+  void read_into(MemberId id, uint64_t offset, MutableBytes out) override;
   void stream(MemberId id, const std::function<void(Bytes)>& sink) override;
 
   void fetch(std::vector<Fetch> batch, Urgency urgency) override;

@@ -33,30 +33,6 @@ void wait_for_tick_after(int64_t time) {
   }
 }
 
-// Returns the number of bytes read from the file.
-uint64_t gather(const File& file, uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) {
-  if (pitch == row_bytes) {
-    file.read_at(offset, rows);
-    return rows.size();
-  }
-  // Reading through a short gap is cheaper than another system call.
-  uint8_t scratch[64 * kKiB];
-  const bool close_together = pitch > row_bytes && pitch <= 4 * kKiB;
-  const uint64_t rows_at_once = close_together ? sizeof scratch / pitch : 1;
-  uint64_t total = 0;
-  for (; !rows.empty(); offset += rows_at_once * pitch) {
-    const uint64_t count = std::min(rows_at_once, rows.size() / row_bytes);
-    const MutableBytes span(count == 1 ? rows.data() : scratch, (count - 1) * pitch + row_bytes);
-    file.read_at(offset, span);
-    for (uint64_t row = 0; count > 1 && row < count; ++row) {
-      std::memcpy(&rows[row * row_bytes], scratch + row * pitch, row_bytes);
-    }
-    rows = rows.subspan(count * row_bytes);
-    total += span.size();
-  }
-  return total;
-}
-
 }  // namespace
 
 Pin Pin::of(const struct stat& status, std::string_view path) {
@@ -95,15 +71,16 @@ LocalFile::~LocalFile() {
   if (open_files_) open_files_->remove(this);
 }
 
-void LocalFile::read_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) {
+void LocalFile::read(uint64_t offset, MutableBytes out) {
   const std::shared_ptr<const File> file = open();
   try {
-    statistics_.bytes_fetched += gather(*file, offset, row_bytes, pitch, rows);
+    file->read_at(offset, out);
   } catch (const Error&) {
     check_unchanged(*file);
     throw;
   }
   statistics_.requests += 1;
+  statistics_.bytes_fetched += out.size();
   // A writer moves the times before the bytes, so a check after the read covers all of it.
   check_unchanged(*file);
 }

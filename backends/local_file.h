@@ -43,7 +43,7 @@ class LocalFile : public Object {
 
   const std::string& name() const override { return path_; }
   uint64_t size() const override { return pin_.size; }
-  void read_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) override;
+  void read(uint64_t offset, MutableBytes out) override;
 
  private:
   std::shared_ptr<const File> open();

@@ -20,8 +20,7 @@ class Object {
   virtual const std::string& name() const = 0;  // free of secrets
   virtual uint64_t size() const = 0;
 
-  // Fills `rows` from ranges of `row_bytes` that start `pitch` apart.
-  virtual void read_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) = 0;
+  virtual void read(uint64_t offset, MutableBytes out) = 0;
 
   // Passes on a range of any size, in pieces of at most 1 MiB.
   virtual void stream(const ByteRange& range, MemoryPool& memory, const Sink& sink) {
@@ -33,9 +32,6 @@ class Object {
     }
   }
 
-  void read(uint64_t offset, MutableBytes out) {
-    if (!out.empty()) read_rows(offset, out.size(), out.size(), out);
-  }
   std::string read_text(uint64_t offset, uint64_t count) {
     std::string text(count, '\0');
     read(offset, {reinterpret_cast<uint8_t*>(text.data()), text.size()});

@@ -75,9 +75,8 @@ class Store {
 
   // These block, on the network too if the member is remote.
   virtual SharedBytes read(const MemberRead& what) = 0;
-  // Fills `rows` from consecutive ranges of `row_bytes` that start `pitch` apart. Requires a seekable member.
-  virtual void read_rows(MemberId member, uint64_t offset, uint64_t row_bytes, uint64_t pitch,
-                         MutableBytes rows) = 0;
+  // Fills `out` from `offset` of a seekable member.
+  virtual void read_into(MemberId member, uint64_t offset, MutableBytes out) = 0;
   // Passes all of a member of any size to `sink`, piece by piece. A wrong CRC throws after the last piece.
   virtual void stream(MemberId member, const std::function<void(Bytes)>& sink) = 0;
 

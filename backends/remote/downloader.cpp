@@ -1,7 +1,5 @@
 #include "backends/remote/downloader.h"
 
-#include <future>
-
 #include "backends/member.h"
 
 namespace bvpfs {
@@ -85,12 +83,12 @@ void Downloader::fetch(std::vector<Want> wants, Priority priority) {
   });
 }
 
-SharedBytes Downloader::fetch_now(Want want) {
+std::future<Delivery> Downloader::fetch_blocking(Want want) {
   const auto promise = std::make_shared<std::promise<Delivery>>();
   want.done = [promise](Delivery delivery) { promise->set_value(std::move(delivery)); };
   std::future<Delivery> future = promise->get_future();
   fetch({std::move(want)}, Priority::blocking);
-  return future.get()();
+  return future;
 }
 
 void Downloader::hurry(std::vector<Want> wants) {

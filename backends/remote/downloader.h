@@ -7,6 +7,8 @@
 // downloader.cpp queues and plans; downloads.cpp sends the requests and takes in their results.
 #pragma once
 
+#include <future>
+
 #include "backends/remote/catalog.h"
 #include "backends/remote/lane.h"
 #include "backends/remote/task_thread.h"
@@ -23,7 +25,9 @@ class Downloader {
   ~Downloader();
 
   void fetch(std::vector<Want> wants, Priority priority);
-  SharedBytes fetch_now(Want want);
+  // For a thread that will wait for the result.
+  std::future<Delivery> fetch_blocking(Want want);
+  SharedBytes fetch_now(Want want) { return fetch_blocking(std::move(want)).get()(); }
   // Each names an earlier want by its resource and offset.
   void hurry(std::vector<Want> wants);
   void abandon(Owner& owner);

@@ -14,11 +14,11 @@ class RemoteFile : public Object {
   const std::shared_ptr<Resource>& resource() const { return resource_; }
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return resource_->entry->sighting.version.size; }
-  void read_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, MutableBytes rows) override;
+  void read(uint64_t offset, MutableBytes out) override;
   void stream(const ByteRange& range, MemoryPool& memory, const Sink& sink) override;
 
  private:
-  void pass_rows(uint64_t offset, uint64_t row_bytes, uint64_t pitch, uint64_t count, const Sink& sink);
+  void pass_on(const ByteRange& range, const Sink& sink);
 
   Downloader& downloader_;
   const std::shared_ptr<Resource> resource_;

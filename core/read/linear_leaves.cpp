@@ -109,7 +109,7 @@ void LinearLeaves::read(const BlockGraph& graph, BlockId id, const Box& part, ui
       if (spilled) {
         spill_.read_at(*spilled + offset, span);
       } else {
-        graph.store().read_rows(leaf.member, offset, span.size(), span.size(), span);
+        graph.store().read_into(leaf.member, offset, span);
       }
       if (scratch.data()) copy_rows(target, to_pitch, scratch.data(), pitch, {row_bytes, rows, 1});
     }

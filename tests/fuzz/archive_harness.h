@@ -11,9 +11,9 @@ class MemoryObject : public Object {
 
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return bytes_.size(); }
-  void read_rows(uint64_t offset, uint64_t row_bytes, uint64_t, MutableBytes rows) override {
-    if (row_bytes != rows.size() || offset > size() || row_bytes > size() - offset) __builtin_trap();
-    std::memcpy(rows.data(), &bytes_[offset], row_bytes);
+  void read(uint64_t offset, MutableBytes out) override {
+    if (offset > size() || out.size() > size() - offset) __builtin_trap();
+    std::copy_n(bytes_.data() + offset, out.size(), out.data());
   }
 
  private:

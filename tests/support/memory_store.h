@@ -44,12 +44,8 @@ class MemoryStore final : public Store {
     }
     return {what.range ? all.subspan(what.range->offset, what.range->size) : all};
   }
-  void read_rows(MemberId member, uint64_t offset, uint64_t row_bytes, uint64_t pitch,
-                 MutableBytes rows) override {
-    for (uint64_t row = 0; row * row_bytes < rows.size(); ++row) {
-      std::memcpy(&rows[row * row_bytes],
-                  read({member, ByteRange{offset + row * pitch, row_bytes}}).bytes.data(), row_bytes);
-    }
+  void read_into(MemberId member, uint64_t offset, MutableBytes out) override {
+    std::memcpy(out.data(), read({member, ByteRange{offset, out.size()}}).bytes.data(), out.size());
   }
   void stream(MemberId member, const std::function<void(Bytes)>& sink) override {
     const Bytes all = read({member, std::nullopt, ~uint64_t{0}}).bytes;

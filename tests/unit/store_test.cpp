@@ -164,7 +164,7 @@ unsigned fetch_at_random(const Opened& opened, unsigned seed) {
 
 }  // namespace
 
-TEST_CASE("a store gives each member whole, streamed and in rows", "[store]") {
+TEST_CASE("a store gives each member whole, streamed and in parts", "[store]") {
   FOR_EVERY_STORE;
   Opened opened(container, place);
   Store& store = *opened.store;
@@ -186,12 +186,10 @@ TEST_CASE("a store gives each member whole, streamed and in rows", "[store]") {
   if (container == "deflated") return;
   const std::string& bytes = site().members[kLargest];
   CHECK(holds(store.read({opened.ids[kLargest], ByteRange{4000, 1'200'000}}), bytes.substr(4000, 1'200'000)));
-  for (const uint64_t pitch : {100, 101, 4096, 6000}) {
-    std::vector<uint8_t> rows(200 * 100);
-    std::string expected;
-    for (uint64_t row = 0; row < 200; ++row) expected += bytes.substr(7 + row * pitch, 100);
-    store.read_rows(opened.ids[kLargest], 7, 100, pitch, rows);
-    CHECK(holds({rows}, expected));
+  for (const uint64_t size : {0, 100, 1'200'000}) {
+    std::vector<uint8_t> part(size);
+    store.read_into(opened.ids[kLargest], 7, part);
+    CHECK(holds({part}, bytes.substr(7, size)));
   }
 }
 
