@@ -1,9 +1,8 @@
 #include "tools/verify_leaves.h"
 
-#include <deque>
-
 #include "core/checksum.h"
 #include "core/error.h"
+#include "core/inbox.h"
 #include "core/pack/team.h"
 #include "core/read/leaf_reader.h"
 #include "core/read/workers.h"
@@ -13,29 +12,6 @@ namespace {
 
 constexpr uint64_t kMostWholeBytes = 16 * kMiB;  // larger leaves are streamed
 constexpr size_t kBatch = 2048;                  // leaves that are asked for together
-
-// Remote leaves in the order in which they come. Waiting for a particular one could stall the transfer.
-class Arrivals {
- public:
-  void push(BlockId id, Delivery delivery) {
-    const std::lock_guard lock(mutex_);
-    queue_.emplace_back(id, std::move(delivery));
-    arrived_.notify_one();
-  }
-
-  std::pair<BlockId, Delivery> pop() {
-    std::unique_lock lock(mutex_);
-    arrived_.wait(lock, [&] { return !queue_.empty(); });
-    auto first = std::move(queue_.front());
-    queue_.pop_front();
-    return first;
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable arrived_;
-  std::deque<std::pair<BlockId, Delivery>> queue_;
-};
 
 class Checker {
  public:
@@ -73,21 +49,20 @@ class Checker {
 
   // Requests run one batch ahead of the checks.
   void check_fetched(const std::vector<BlockId>& leaves) {
-    const auto arrivals = std::make_shared<Arrivals>();
+    Inbox inbox;
     const auto request = [&](size_t first) {
       std::vector<Fetch> batch;
       for (size_t index = first; index < std::min(first + kBatch, leaves.size()); ++index) {
-        const BlockId id = leaves[index];
-        batch.push_back({stored_bytes_of(graph_.block(id)),
-                         [arrivals, id](Delivery delivery) { arrivals->push(id, std::move(delivery)); }});
+        batch.push_back(inbox.fetch(stored_bytes_of(graph_.block(leaves[index])), index));
       }
       if (!batch.empty()) store_.fetch(std::move(batch), Urgency::demand);
     };
     request(0);
     team_.run(leaves.size(), [&](size_t index, unsigned) {
       if (index % kBatch == 0) request(index + kBatch);
-      const std::pair<BlockId, Delivery> arrival = arrivals->pop();
-      check(arrival.first, [&] { decode_alone(arrival.first, arrival.second().bytes); });
+      const Inbox::Arrival arrival = inbox.take();
+      const BlockId id = leaves[arrival.label];
+      check(id, [&] { decode_alone(id, arrival.delivery().bytes); });
     });
   }
 
