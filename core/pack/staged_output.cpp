@@ -126,10 +126,14 @@ void StagedOutput::publish() {
 // Also serves filesystems that lack RENAME_NOREPLACE.
 void StagedOutput::replace_target() {
   check_target();
+  // Otherwise a power cut could keep the rename and lose the data, and leave neither asset.
+  const bool is_folder = S_ISDIR(file_.status().st_mode);
+  if ((is_folder ? syncfs : fsync)(file_.descriptor()) != 0) fail_errno(name_);
   if (rename(staging_.c_str(), target_.c_str()) == 0) return;
   if (errno != ENOTEMPTY && errno != EEXIST && errno != EISDIR && errno != ENOTDIR) fail_errno(name_);
 
-  // Only a file can be renamed over a file, and nothing over a full folder.
+  // Only a file can be renamed over a file, and nothing over a full folder. discard() removes the old one.
+  if (renameat2(AT_FDCWD, staging_.c_str(), AT_FDCWD, target_.c_str(), RENAME_EXCHANGE) == 0) return;
   const std::string old = staging_ + "-old";
   if (rename(target_.c_str(), old.c_str()) != 0) fail_errno(name_);
   if (rename(staging_.c_str(), target_.c_str()) != 0) fail_errno(fmt::format("{} (now at {})", name_, old));
