@@ -236,8 +236,4 @@ void AssetStore::hurry(const std::vector<MemberRead>& reads) {
   if (!wants.empty()) parts_.remote_files->downloader().hurry(std::move(wants));
 }
 
-void AssetStore::abandon() {
-  if (parts_.remote_files) parts_.remote_files->abandon();
-}
-
 }  // namespace bvpfs

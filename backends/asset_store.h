@@ -24,7 +24,6 @@ class AssetStore : public Store {
   };
 
   AssetStore(Parts parts, MemoryPool& memory);
-  ~AssetStore() override { AssetStore::abandon(); }
 
   std::string name() const override { return parts_.name; }
   MemberId manifest() const override { return parts_.archive.manifest(); }
@@ -38,7 +37,6 @@ class AssetStore : public Store {
 
   void fetch(std::vector<Fetch> batch, Urgency urgency) override;
   void hurry(const std::vector<MemberRead>& reads) override;
-  void abandon() override;
 
  private:
   // A member that is a file of its own.

@@ -43,6 +43,7 @@ struct Backends::Shared {
   OpenFiles open_files;
   std::mutex mutex;
   std::optional<Downloader> started_downloader;
+  bool is_abandoned = false;
 
   Downloader& downloader();
   AssetStore::Parts open_local(const std::string& source);
@@ -54,6 +55,7 @@ struct Backends::Shared {
 Downloader& Backends::Shared::downloader() {
   const std::lock_guard lock(mutex);
   if (started_downloader) return *started_downloader;
+  if (is_abandoned) fail(Cause::io, "shutting down");
   if (!credentials.warning().empty()) log(Severity::warning, credentials.warning());
   return started_downloader.emplace(options.remote, credentials, memory, statistics);
 }
@@ -143,6 +145,12 @@ std::shared_ptr<Store> Backends::open(const std::string& source) {
   }
   return std::make_shared<AssetStore>(
       is_url(source) ? shared_->open_remote(source) : shared_->open_local(source), shared_->memory);
+}
+
+void Backends::abandon() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->is_abandoned = true;
+  if (shared_->started_downloader) shared_->started_downloader->abandon();
 }
 
 }  // namespace bvpfs

@@ -29,6 +29,10 @@ class Backends {
   // `source` is an archive, a folder with a manifest.json, or that file; as a path or a URL.
   std::shared_ptr<Store> open(const std::string& source);
 
+  // Fails every pending and later remote read at once, those of open() too, so that shutting down does not
+  // wait for the network.
+  void abandon();
+
  private:
   struct Shared;
   std::unique_ptr<Shared> shared_;

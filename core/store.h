@@ -86,8 +86,6 @@ class Store {
   virtual void fetch(std::vector<Fetch> batch, Urgency urgency) = 0;
   // A reader now waits for these, which were fetched as prefetch.
   virtual void hurry(const std::vector<MemberRead>& reads) = 0;
-  // Fails every pending and later remote read at once, so that shutting down does not wait for the network.
-  virtual void abandon() = 0;
 };
 
 }  // namespace bvpfs

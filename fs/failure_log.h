@@ -15,6 +15,7 @@ class FailureLog {
   void report(std::string message) {
     const auto now = std::chrono::steady_clock::now();
     const std::lock_guard lock(mutex_);
+    if (is_closed_) return;
     if (now - window_start_ > std::chrono::seconds(1)) {
       window_start_ = now;
       lines_ = 0;
@@ -25,12 +26,19 @@ class FailureLog {
     last_ = std::move(message);
   }
 
+  // What fails from now on does so because we are stopping.
+  void close() {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+  }
+
  private:
   static constexpr int kMostLinesASecond = 20;
 
   std::mutex mutex_;
   std::chrono::steady_clock::time_point window_start_;
   int lines_ = 0;
+  bool is_closed_ = false;
   std::string last_;
 };
 

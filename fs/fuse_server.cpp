@@ -48,7 +48,10 @@ class Server {
 
   static fuse_lowlevel_ops operations();
 
-  void wait_until_answered() {
+  // Returns once every request is answered.
+  void stop() {
+    failures_.close();
+    options_.on_stopping();
     std::unique_lock lock(mutex_);
     all_answered_.wait(lock, [this] { return unanswered_ == 0; });
   }
@@ -374,8 +377,7 @@ void serve(File connection, const Folder& root, Reader& reader, MemoryPool& memo
             [&session, buffer] { fuse_session_process_buf(session.get(), buffer.get()); },
             [&reader] { return reader.help(); }};
   });
-  options.on_stopping();
-  server.wait_until_answered();
+  server.stop();
 }
 
 }  // namespace bvpfs

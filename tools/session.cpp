@@ -71,22 +71,13 @@ Session::~Session() {
 }
 
 const Asset& Session::open(const std::string& source) {
-  std::shared_ptr<Store> store = backends_.open(source);
-  {
-    const std::lock_guard lock(mutex_);
-    std::erase_if(stores_, [](const std::weak_ptr<Store>& known) { return known.expired(); });
-    stores_.push_back(store);
-  }
-  Asset asset = Asset::open(std::move(store), types_);
+  Asset asset = Asset::open(backends_.open(source), types_);
   const std::lock_guard lock(mutex_);
   return assets_.emplace_back(std::move(asset));
 }
 
 void Session::abandon() {
-  const std::lock_guard lock(mutex_);
-  for (const std::weak_ptr<Store>& known : stores_) {
-    if (const std::shared_ptr<Store> store = known.lock()) store->abandon();
-  }
+  backends_.abandon();
 }
 
 }  // namespace bvpfs

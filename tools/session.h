@@ -42,7 +42,6 @@ class Session {
   Backends backends_;
   std::mutex mutex_;
   std::list<Asset> assets_;
-  std::vector<std::weak_ptr<Store>> stores_;  // those of assets that are still being opened, too
   Reader reader_;
   MemoryGovernor governor_;
 };

@@ -64,15 +64,7 @@ Downloader::Downloader(const RemoteOptions& options, const Credentials& credenti
       planner_([this] { return pump(); }) {}
 
 Downloader::~Downloader() {
-  transport_.finish();
-  planner_.post([this] {
-    for (auto& entry : lanes_) {
-      refuse_queued(
-          entry.second, [](auto&) { return true; },
-          [](auto& resource) { return abandoned_error(resource.location()); });
-    }
-    spooled_.clear();
-  });
+  abandon();
   planner_.finish();
   writer_.finish();
 }
@@ -102,20 +94,18 @@ void Downloader::hurry(std::vector<Want> wants) {
   });
 }
 
-void Downloader::abandon(Owner& owner) {
-  owner.abandoned = true;
-  transport_.wake();
+void Downloader::abandon() {
   planner_.post([this] {
-    for (auto& entry : lanes_) {
-      refuse_queued(entry.second, &Resource::is_abandoned,
-                    [](auto& resource) { return abandoned_error(resource.location()); });
-    }
+    is_abandoned_ = true;
+    for (auto& entry : lanes_)
+      refuse_queued(entry.second, [](auto& resource) { return abandoned_error(resource.location()); });
+    spooled_.clear();
   });
+  transport_.finish();
 }
 
-void Downloader::refuse_queued(Lane& lane, const Resources& matches,
-                               const std::function<Error(const Resource&)>& error) {
-  auto [runs, unsent] = lane.remove(matches);
+void Downloader::refuse_queued(Lane& lane, const std::function<Error(const Resource&)>& error) {
+  auto [runs, unsent] = lane.take_all();
   for (Run& run : runs) run.refuse(error(*run.resource));
   for (const Lane::Unsent& entry : unsent) conclude(entry.resource, entry.span, {error(*entry.resource)});
 }
@@ -160,7 +150,7 @@ bool Downloader::pump(Lane& lane, Priority priority) {
 // Takes out of `run` every want that it can see to. With `may_download`, any that are left need open().
 void Downloader::plan(Run& run, bool may_download) {
   const Resource& resource = *run.resource;
-  if (resource.is_abandoned()) return run.refuse(abandoned_error(resource.location()));
+  if (is_abandoned_) return run.refuse(abandoned_error(resource.location()));
   if (catalog_.recall(*run.resource)) {
     fit_to_size(run, resource.version->size);
     if (run.wants.empty()) return;

@@ -30,10 +30,10 @@ class Downloader {
   SharedBytes fetch_now(Want want) { return fetch_blocking(std::move(want)).get()(); }
   // Each names an earlier want by its resource and offset.
   void hurry(std::vector<Want> wants);
-  void abandon(Owner& owner);
+  // Fails every pending and later fetch. For one thread at a time.
+  void abandon();
 
  private:
-  using Resources = std::function<bool(const Resource&)>;
   struct Opening;
 
   // All of these run on the planner's thread.
@@ -46,8 +46,7 @@ class Downloader {
   void add_spans(const Run& run, const ByteRange& pages, std::vector<bool>& at_hand);
   void attach(Want want);
   void deliver(const std::shared_ptr<Assembly>& assembly);
-  void refuse_queued(Lane& lane, const Resources& matches,
-                     const std::function<Error(const Resource&)>& error);
+  void refuse_queued(Lane& lane, const std::function<Error(const Resource&)>& error);
 
   void send(const Resource& resource, Request request, uint64_t expected_bytes,
             std::function<void(uint64_t)> progress, std::function<void(const Outcome&)> end);
@@ -61,6 +60,7 @@ class Downloader {
   void check_manifest(const std::shared_ptr<Resource>& manifest);
 
   const bool offline_;
+  bool is_abandoned_ = false;
   MemoryPool& memory_;
   Statistics& statistics_;
   DiskCache cache_;

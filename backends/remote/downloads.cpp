@@ -55,9 +55,7 @@ void Downloader::send(const Resource& resource, Request request, uint64_t expect
       state->report(state->received);
       state->lane.window.end(state->flight);
       conclusion(result);
-      if (result.server_is_silent)
-        refuse_queued(
-            state->lane, [](auto&) { return true; }, [&](auto&) { return *result.error; });
+      if (result.server_is_silent) refuse_queued(state->lane, [&](auto&) { return *result.error; });
     });
   };
   transport_.start(std::move(request));
@@ -225,7 +223,7 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, Opening& op
 }
 
 void Downloader::keep_spool(const std::shared_ptr<Resource>& resource) {
-  spooled_.push_back(resource);
+  if (!is_abandoned_) spooled_.push_back(resource);
   if (spooled_.size() > kMostKeptSpools) spooled_.pop_front();
   const uint64_t size = resource->version->size;
   if (!cache_.could_hold(size)) return;

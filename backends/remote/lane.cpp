@@ -34,22 +34,15 @@ void Lane::promote(const Resource& resource, uint64_t offset) {
   }
 }
 
-std::pair<std::vector<Run>, std::vector<Lane::Unsent>> Lane::remove(
-    const std::function<bool(const Resource&)>& matches) {
-  std::pair<std::vector<Run>, std::vector<Unsent>> removed;
+std::pair<std::vector<Run>, std::vector<Lane::Unsent>> Lane::take_all() {
+  std::pair<std::vector<Run>, std::vector<Unsent>> all;
   for (Runs& queue : runs_) {
-    for (auto next = queue.begin(); next != queue.end();) {
-      const auto run = next++;
-      if (matches(*run->resource)) removed.first.push_back(take(run));
-    }
+    while (!queue.empty()) all.first.push_back(take(queue.begin()));
   }
   for (std::deque<Unsent>& queue : unsent_) {
-    for (Unsent& entry : std::exchange(queue, {})) {
-      matches(*entry.resource) ? removed.second.push_back(std::move(entry))
-                               : queue.push_back(std::move(entry));
-    }
+    for (Unsent& entry : std::exchange(queue, {})) all.second.push_back(std::move(entry));
   }
-  return removed;
+  return all;
 }
 
 }  // namespace bvpfs

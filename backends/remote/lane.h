@@ -31,9 +31,7 @@ class Lane {
   // Makes demand of the prefetch that holds `offset`, if that still waits.
   void promote(const Resource& resource, uint64_t offset);
 
-  // Empties the queues of all that is for resources that `matches`.
-  std::pair<std::vector<Run>, std::vector<Unsent>> remove(
-      const std::function<bool(const Resource&)>& matches);
+  std::pair<std::vector<Run>, std::vector<Unsent>> take_all();
 
  private:
   using Runs = std::list<Run>;

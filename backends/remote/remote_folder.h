@@ -17,7 +17,6 @@ class RemoteFolder {
   static std::shared_ptr<Resource> resource_at(Location location, std::shared_ptr<Owner> owner);
 
   Downloader& downloader() const { return downloader_; }
-  void abandon() { downloader_.abandon(*owner_); }
 
   // Returns the file's number. Makes no request.
   uint32_t add(std::string_view url);

@@ -1,7 +1,6 @@
 // What the Transport is asked for.
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -18,7 +17,6 @@ using Clock = std::chrono::steady_clock;
 // What the remote files of one asset share.
 struct Owner {
   std::optional<Location> source;  // absent if the asset itself is local
-  std::atomic<bool> abandoned = false;
 
   const Location* source_or_null() const { return source ? &*source : nullptr; }
 };

@@ -71,7 +71,6 @@ struct Resource {
   bool is_being_checked = false;
 
   const Location& location() const { return target->location; }
-  bool is_abandoned() const { return target->owner->abandoned; }
 };
 
 // A Want whose every page is in a span, in the spool or in the disk cache.

@@ -50,9 +50,7 @@ Clock::time_point Transfer::due() const {
 }
 
 void Transfer::advance(Clock::time_point now) {
-  if (has_ended_) return;
-  if (request_.target->owner->abandoned) return abandon();
-  if (now < due()) return;
+  if (has_ended_ || now < due()) return;
   if (attempt_) {
     attempt_.reset();
     if (verdict_ == Body::Verdict::take && body_.is_complete(false)) return end({});

@@ -47,11 +47,7 @@ void Transport::start(Request request) {
     return request.end({abandoned_error(request.target->location)});
   }
   arrivals_.push_back(std::move(request));
-  if (arrivals_.size() == 1) wake();
-}
-
-void Transport::wake() {
-  curl_multi_wakeup(multi_);
+  if (arrivals_.size() == 1) curl_multi_wakeup(multi_);
 }
 
 void Transport::finish() {
@@ -59,7 +55,7 @@ void Transport::finish() {
     const std::lock_guard lock(mutex_);
     finishing_ = true;
   }
-  wake();
+  curl_multi_wakeup(multi_);
   if (thread_.joinable()) thread_.join();
 }
 

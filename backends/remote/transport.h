@@ -18,9 +18,7 @@ class Transport {
 
   // Starts it at once, so the caller decides how many run together.
   void start(Request request);
-  // Ends the requests whose owner has abandoned them.
-  void wake();
-  // Ends all requests, and any later one at once.
+  // Ends all requests, and any later one at once. For one thread at a time.
   void finish();
 
  private:

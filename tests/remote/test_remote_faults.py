@@ -300,3 +300,19 @@ def test_a_silent_server_delays_no_other(web, start_web, site, mount):
     finally:
         reader.kill()
         reader.wait(10)
+
+
+@pytest.mark.parametrize("waits_in", ["open", "read"])
+def test_stopping_does_not_wait_for_a_silent_server(web, site, mount, tmp_path, waits_in):
+    publish(site / "a.saf")
+    publish(site / "b.saf")
+    mounted = mount(f"{web.url}/a.saf", f"{web.url}/b.saf", "-o", "timeout=600")
+    if waits_in == "read":
+        assert (mounted / "a" / RAW).exists()
+    web.go_silent()
+    before = len(web.requests)
+    with subprocess.Popen(["cat", mounted / "a" / RAW], stdout=subprocess.DEVNULL) as reader:
+        wait_until(lambda: len(web.requests) > before)
+        mounted.unmount()
+    assert reader.returncode != 0
+    assert waits_in == "open" or mounted.log() == ""

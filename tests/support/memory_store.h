@@ -61,7 +61,6 @@ class MemoryStore final : public Store {
     }
   }
   void hurry(const std::vector<MemberRead>& overdue) override { hurried += overdue.size(); }
-  void abandon() override {}
 
  private:
   Bytes contents(MemberId member) const {

@@ -296,7 +296,7 @@ TEST_CASE("unreleased bytes slow later fetches, but do not stop them", "[store]"
   CHECK(opened.statistics.bytes_fetched.value() < 24 * kMiB);
   CHECK(opened.store->read({opened.ids[63], std::nullopt, kMiB}).bytes.size() == kMiB);
 
-  opened.store->abandon();
+  opened.backends.abandon();
   unsigned failed = 0;
   while (held.size() + 1 < kMembers)
     failed += cause_of(held.emplace_back(inbox.take().delivery)) == Cause::io;
