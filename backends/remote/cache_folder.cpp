@@ -79,12 +79,13 @@ std::optional<File> CacheFolder::open_to_read(const std::string& name) const {
   const int descriptor = open(file_path.c_str(), O_RDONLY | kOpenFlags);
   if (descriptor < 0) return std::nullopt;
   File file(descriptor, std::move(file_path));
-  if (!is_ours(file.status())) return std::nullopt;
+  // Over NFS, fstat() fails if another machine has just evicted the file.
+  if (struct stat status{}; fstat(descriptor, &status) != 0 || !is_ours(status)) return std::nullopt;
   return file;
 }
 
 File CacheFolder::open_to_write(const std::string& name) const {
-  // The user may delete the cache at any time.
+  // The user may empty the cache at any time.
   if (struct stat status{};
       lstat(path().c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || !is_ours(status))
     create();

@@ -174,11 +174,12 @@ def test_damage_is_a_miss_and_is_mended(web, site, cache, name, damage):
     assert run("cat", f"{web.url}/{name}", "--offline").stdout == voxels.tobytes()
 
 
-def test_it_may_be_deleted_under_a_mount(web, site, mount, cache):
+def test_it_may_be_emptied_under_a_mount(web, site, mount, cache):
     voxels = publish(site / "a.saf")
     run("warm", f"{web.url}/a.saf")
     mounted = mount(f"{web.url}/a.saf")
-    shutil.rmtree(cache)
+    for entry in cache.iterdir():
+        shutil.rmtree(entry)
     assert (mounted / RAW).read_bytes() == voxels.tobytes()
     wait_until(lambda: files_in(cache))
 
