@@ -236,4 +236,15 @@ void AssetStore::hurry(const std::vector<MemberRead>& reads) {
   if (!wants.empty()) parts_.remote_files->downloader().hurry(std::move(wants));
 }
 
+void AssetStore::distrust(MemberId id) {
+  if (!info(id).remote) return;
+  Downloader& downloader = parts_.remote_files->downloader();
+  if (in_archive(id)) return downloader.distrust(parts_.remote_archive, parts_.archive[id].span());
+  try {
+    downloader.distrust(parts_.remote_files->resource(loose(id).file), {0, kMostFileBytes});
+  } catch (const Error&) {
+    // Its URL is malformed, so nothing was read.
+  }
+}
+
 }  // namespace bvpfs

@@ -37,6 +37,7 @@ class AssetStore : public Store {
 
   void fetch(std::vector<Fetch> batch, Urgency urgency) override;
   void hurry(const std::vector<MemberRead>& reads) override;
+  void distrust(MemberId id) override;
 
  private:
   // A member that is a file of its own.

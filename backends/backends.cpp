@@ -50,6 +50,7 @@ struct Backends::Shared {
   AssetStore::Parts open_remote(const std::string& source);
   std::shared_ptr<RemoteFile> open_remote_file(const Location& location);
   AssetStore::Parts parts_of(const std::shared_ptr<RemoteFile>& file);
+  void distrust_after(const Error& error, const RemoteFile& file);
 };
 
 Downloader& Backends::Shared::downloader() {
@@ -103,6 +104,7 @@ AssetStore::Parts Backends::Shared::open_remote(const std::string& source) {
     kind_of(*file);  // a folder's listing is of no kind
   } catch (const Error& as_file) {
     if (as_file.cause() == Cause::io || as_file.cause() == Cause::stale) throw;
+    if (file) distrust_after(as_file, *file);
     try {
       file = open_remote_file(manifest);
     } catch (const Error& as_folder) {
@@ -119,7 +121,7 @@ std::shared_ptr<RemoteFile> Backends::Shared::open_remote_file(const Location& l
   return std::make_shared<RemoteFile>(downloader(), RemoteFolder::resource_at(location, owner), kPageBytes);
 }
 
-AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& file) {
+AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& file) try {
   AssetStore::Parts parts{.name = file->name()};
   if (std::optional<Archive> archive = read_archive(*file)) {
     parts.archive = std::move(*archive);
@@ -129,6 +131,13 @@ AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& 
   parts.remote_files = std::make_unique<RemoteFolder>(downloader(), file->resource()->target->owner,
                                                       parts.archive_file ? nullptr : file);
   return parts;
+} catch (const Error& error) {
+  distrust_after(error, *file);
+  throw;
+}
+
+void Backends::Shared::distrust_after(const Error& error, const RemoteFile& file) {
+  if (error.cause() == Cause::invalid) downloader().distrust(file.resource(), {0, file.size()});
 }
 
 Backends::Backends(BackendOptions options, MemoryPool& memory, Statistics& statistics)

@@ -86,6 +86,8 @@ class Store {
   virtual void fetch(std::vector<Fetch> batch, Urgency urgency) = 0;
   // A reader now waits for these, which were fetched as prefetch.
   virtual void hurry(const std::vector<MemberRead>& reads) = 0;
+  // What was read of `member` has proved damaged, perhaps on its way, so no copy of it should be kept.
+  virtual void distrust(MemberId member) = 0;
 };
 
 }  // namespace bvpfs

@@ -71,9 +71,15 @@ Session::~Session() {
 }
 
 const Asset& Session::open(const std::string& source) {
-  Asset asset = Asset::open(backends_.open(source), types_);
-  const std::lock_guard lock(mutex_);
-  return assets_.emplace_back(std::move(asset));
+  const std::shared_ptr<Store> store = backends_.open(source);
+  try {
+    Asset asset = Asset::open(store, types_);
+    const std::lock_guard lock(mutex_);
+    return assets_.emplace_back(std::move(asset));
+  } catch (const Error& error) {
+    if (error.cause() == Cause::invalid) store->distrust(store->manifest());
+    throw;
+  }
 }
 
 void Session::abandon() {

@@ -128,7 +128,12 @@ void fetch_all(Store& store, const std::vector<Job>& jobs, ProgressBar& progress
       store.fetch(std::move(batch), Urgency::demand);
     }
     const Inbox::Arrival arrival = inbox.take();
-    arrival.delivery();
+    try {
+      arrival.delivery();
+    } catch (const Error& error) {
+      if (error.cause() == Cause::invalid) store.distrust(jobs[arrival.label].what.member);
+      throw;
+    }
     progress.advance(jobs[arrival.label].weight);
   }
 }

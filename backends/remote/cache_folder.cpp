@@ -74,9 +74,9 @@ void CacheFolder::create() const {
     fail(Cause::denied, "{}: not a private folder of this user", folder);
 }
 
-std::optional<File> CacheFolder::open_to_read(const std::string& name) const {
+std::optional<File> CacheFolder::open_existing(const std::string& name, int access) const {
   std::string file_path = path() + '/' + name;
-  const int descriptor = open(file_path.c_str(), O_RDONLY | kOpenFlags);
+  const int descriptor = open(file_path.c_str(), access | kOpenFlags);
   if (descriptor < 0) return std::nullopt;
   File file(descriptor, std::move(file_path));
   // Over NFS, fstat() fails if another machine has just evicted the file.

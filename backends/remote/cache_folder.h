@@ -18,7 +18,7 @@ class CacheFolder {
   CacheFolder(std::string parent, uint64_t limit) : parent_(std::move(parent)), limit_(limit) {}
 
   // Nothing if the file is not there or not ours. Thread-safe.
-  std::optional<File> open_to_read(const std::string& name) const;
+  std::optional<File> open_existing(const std::string& name, int access) const;
   void remove(const std::string& name) const;
 
   // These throw if there is no room or the folder is unusable. For one thread at a time.

@@ -1,5 +1,6 @@
 #include "backends/remote/disk_cache.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -87,7 +88,8 @@ std::string DiskCache::key_of(std::string_view identity) {
 }
 
 std::optional<Sighting> DiskCache::describe(const std::string& key) const {
-  const std::optional<File> file = folder_ ? folder_->open_to_read(file_name(key, 0)) : std::nullopt;
+  const std::optional<File> file =
+      folder_ ? folder_->open_existing(file_name(key, 0), O_RDONLY) : std::nullopt;
   Header header;
   if (!file || !read_exactly(*file, 0, &header, sizeof header) ||
       header != Header::of({key, header.sighting}))
@@ -103,7 +105,7 @@ void DiskCache::forget(const std::string& key) const {
 std::optional<File> DiskCache::read_checksums(const CacheEntry& entry, const Slice& slice,
                                               std::vector<uint64_t>& checksums) const {
   checksums.assign(slice.pages(), 0);
-  std::optional<File> file = folder_ ? folder_->open_to_read(slice.file_name) : std::nullopt;
+  std::optional<File> file = folder_ ? folder_->open_existing(slice.file_name, O_RDONLY) : std::nullopt;
   uint8_t head[kPageBytes];
   const size_t size = checksums.size() * sizeof(uint64_t);
   if (!file || !read_exactly(*file, 0, head, slice.checksums_at() + size) ||
@@ -137,6 +139,23 @@ bool DiskCache::read(const CacheEntry& entry, uint64_t offset, MutableBytes out)
     }
   }
   return true;
+}
+
+void DiskCache::forget(const CacheEntry& entry, const ByteRange& range) const {
+  if (!folder_) return;
+  // A reader evicts the end of a range that is longer than the cache, before it comes to it.
+  for (const Slice& slice : slices_of(entry, {range.offset, std::min(range.size, limit_)})) {
+    const bool is_all =
+        slice.first_page == 0 && (slice.range.size == kSegmentBytes ||
+                                  slice.range.offset + slice.range.size == entry.sighting.version.size);
+    const std::optional<File> file =
+        is_all ? std::nullopt : folder_->open_existing(slice.file_name, O_WRONLY);
+    const std::vector<uint8_t> zeros(slice.pages() * sizeof(uint64_t));
+    if (!file || pwrite(file->descriptor(), zeros.data(), zeros.size(),
+                        static_cast<off_t>(slice.checksums_at())) != std::ssize(zeros)) {
+      folder_->remove(slice.file_name);
+    }
+  }
 }
 
 bool DiskCache::write(const CacheEntry& entry, uint64_t offset, Bytes bytes) {

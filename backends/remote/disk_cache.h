@@ -46,6 +46,7 @@ class DiskCache {
   // A flag for each page. Counts as a use.
   std::vector<bool> pages_held(const CacheEntry& entry, const ByteRange& range) const;
   bool read(const CacheEntry& entry, uint64_t offset, MutableBytes out) const;
+  void forget(const CacheEntry& entry, const ByteRange& range) const;
   // With no bytes, it writes the description alone.
   bool write(const CacheEntry& entry, uint64_t offset, Bytes bytes);
 

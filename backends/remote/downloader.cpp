@@ -94,6 +94,27 @@ void Downloader::hurry(std::vector<Want> wants) {
   });
 }
 
+void Downloader::distrust(std::shared_ptr<Resource> resource, const ByteRange& range) {
+  if (offline_) return;
+  planner_.post([this, file = std::move(resource), range] {
+    if (!catalog_.recall(*file) || range.offset >= file->version->size) return;
+    // The damage may be the server's own, and then each read of it must not cost a download of the whole
+    // file.
+    if (!file->serves_ranges && std::exchange(file->was_distrusted, true)) return;
+    const ByteRange pages = whole_pages(range, file->version->size);
+    std::vector<std::shared_ptr<Span>> suspects;
+    for_each_span(*file, pages, [&](const std::shared_ptr<Span>& span) { suspects.push_back(span); });
+    for (const std::shared_ptr<Span>& span : suspects) {
+      span->is_distrusted = true;
+      file->spans.erase(span->range.offset);
+    }
+    file->spool.reset();
+    // Once for the next read, and again behind the writes that are still to come.
+    cache_.forget(*file->entry, pages);
+    writer_.post([this, file, pages] { cache_.forget(*file->entry, pages); });
+  });
+}
+
 void Downloader::abandon() {
   planner_.post([this] {
     is_abandoned_ = true;

@@ -30,6 +30,8 @@ class Downloader {
   SharedBytes fetch_now(Want want) { return fetch_blocking(std::move(want)).get()(); }
   // Each names an earlier want by its resource and offset.
   void hurry(std::vector<Want> wants);
+  // Drops what is kept of `range`, unless that could not be had again.
+  void distrust(std::shared_ptr<Resource> resource, const ByteRange& range);
   // Fails every pending and later fetch. For one thread at a time.
   void abandon();
 

@@ -64,6 +64,7 @@ struct Resource {
   // For the planner's thread.
   std::map<uint64_t, std::shared_ptr<Span>> spans;  // by offset, until they are in the disk cache
   bool serves_ranges = true;
+  bool was_distrusted = false;
   std::shared_ptr<const File> spool;  // all of it, from a server without ranges
   std::vector<Run> parked;            // not empty while it is being opened or spooled
   // Of a manifest: those who wait to hear that it is still the same.

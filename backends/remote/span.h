@@ -50,6 +50,7 @@ struct Span {
   };
   uint64_t ready = 0;
   std::vector<Waiter> waiters;
+  bool is_distrusted = false;  // so it stays out of the disk cache
 
   uint64_t end() const { return range.offset + range.size; }
   void append(Bytes bytes) {

@@ -22,6 +22,22 @@ MemberRead stored_bytes_of(const Block& leaf) {
   return {leaf.member, std::nullopt, most_encoded_bytes(leaf.layout().bytes())};
 }
 
+void fail_leaf(const BlockGraph& graph, BlockId id, const Error& error) {
+  const Block& leaf = graph.block(id);
+  Store& store = graph.store();
+  if (error.cause() == Cause::invalid) {
+    store.distrust(leaf.member);
+    if (leaf.base != kNone) store.distrust(graph.block(leaf.base).member);
+  }
+  // The store's own errors start with a file, which for an archive is the store's name again, perhaps in
+  // full.
+  const std::string place = store.name() + ": ";
+  std::string_view cause = error.what();
+  const std::string_view file = cause.substr(0, cause.find(": ") + 2);
+  if (file == place || file.ends_with('/' + place)) cause.remove_prefix(file.size());
+  fail(error.cause(), "{}block {}: {}", place, id, cause);
+}
+
 void check_raw_size(const Block& leaf, std::optional<uint64_t> size) {
   if (size && *size != leaf.layout().bytes()) {
     fail(Cause::invalid, "its raw data has {} bytes, not {}", *size, leaf.layout().bytes());

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/bvp/block_graph.h"
+#include "core/error.h"
 #include "core/memory_pool.h"
 
 namespace bvpfs {
@@ -22,6 +23,9 @@ uint64_t decode_leaf(const BlockGraph& graph, BlockId id, Bytes stored, Bytes ba
 // too. Damage may show only after the last piece.
 void stream_leaf(const BlockGraph& graph, BlockId id, MemoryPool& memory,
                  const std::function<void(Bytes)>& sink);
+
+// Reading a leaf has met `error`. Throws it with the leaf's place, and sees that damaged bytes are not kept.
+[[noreturn]] void fail_leaf(const BlockGraph& graph, BlockId id, const Error& error);
 
 // Throws if a raw leaf's member is known to have the wrong size.
 void check_raw_size(const Block& leaf, std::optional<uint64_t> size);

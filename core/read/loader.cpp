@@ -26,14 +26,14 @@ bool is_slow(const ChunkSpec& chunk) {
   return chunk.access == Access::unprepared || Loader::is_remote(chunk);
 }
 
-std::exception_ptr with_place(const ChunkSpec& chunk, const std::exception_ptr& error) {
+std::exception_ptr with_place(const ChunkSpec& chunk, const std::exception_ptr& error) try {
   try {
-    at_place(fmt::format("{}: block {}", chunk.graph->store().name(), chunk.leaf),
-             [&] { std::rethrow_exception(error); });
-  } catch (...) {
-    return std::current_exception();
+    std::rethrow_exception(error);
+  } catch (const Error& failure) {
+    fail_leaf(*chunk.graph, chunk.leaf, failure);
   }
-  return error;
+} catch (...) {
+  return std::current_exception();
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The disk cache, warm and --offline."""
 
+import contextlib
 import os
 import random
 import resource
@@ -228,3 +229,51 @@ def test_cached_data_reads_during_an_outage(web, site, mount):
     mounted = mount(f"{web.url}/a.saf")
     web.respond = lambda request: Response(503)
     assert (mounted / RAW).read_bytes() == voxels.tobytes()
+
+
+def corrupt(web, part):
+    """Makes the server flip a bit of `part` wherever it sends that, under headers that are right."""
+
+    def change(_, response):
+        if response.file:
+            with response.file as file:
+                body = os.pread(file.fileno(), response.length, response.offset)
+            return Response(response.status, response.headers, body.replace(part, b"\1" + part[1:]))
+
+    web.alter(change)
+
+
+@pytest.mark.parametrize("name", ["a.bvp", "a/"])
+@pytest.mark.parametrize("part", ["block", "manifest"])
+def test_what_arrived_damaged_is_not_kept(web, site, name, part):
+    voxels = noise((64, 128, 128))
+    shape = ["--dims", "128x128x64", "--type", "uint8"]
+    run("pack", "ct=-", *shape, "-o", f"{site}/{name}", input=voxels.tobytes())
+    corrupt(web, voxels[40, 40, :16].tobytes() if part == "block" else b'"modalities"')
+    assert run("cat", f"{web.url}/{name}", status=1).stderr.count(web.url) == 1
+    web.recover()
+    assert run("cat", f"{web.url}/{name}").stdout == voxels.tobytes()
+
+
+@pytest.mark.parametrize("part", [b"PK\1\2", b"PK\3\4", None], ids=["index", "signature", "block"])
+def test_a_zip_that_arrived_damaged_can_be_warmed_again(web, site, part):
+    voxels = publish(site / "a.zip")
+    corrupt(web, part or voxels[40, 40, :16].tobytes())
+    run("warm", f"{web.url}/a.zip", status=1)
+    web.recover()
+    run("warm", f"{web.url}/a.zip")
+
+
+def test_a_mount_recovers_from_a_block_that_arrived_damaged(web, site, mount):
+    voxels = publish(site / "a.zip")
+    corrupt(web, voxels[40, 40, :16].tobytes())
+    mounted = mount(f"{web.url}/a.zip")
+    with pytest.raises(OSError):
+        (mounted / RAW).read_bytes()
+    web.recover()
+
+    def is_readable():
+        with contextlib.suppress(OSError):
+            return (mounted / RAW).read_bytes() == voxels.tobytes()
+
+    wait_until(is_readable)

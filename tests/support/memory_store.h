@@ -61,6 +61,7 @@ class MemoryStore final : public Store {
     }
   }
   void hurry(const std::vector<MemberRead>& overdue) override { hurried += overdue.size(); }
+  void distrust(MemberId) override {}
 
  private:
   Bytes contents(MemberId member) const {
