@@ -7,6 +7,8 @@ namespace {
 
 // If memory stays taken this long, whoever holds it may be waiting for the next fetch.
 constexpr std::chrono::milliseconds kPatienceWithHolders{100};
+// Without this, streaming from a link that is faster than the cache's disk would fill the memory.
+constexpr uint64_t kMostUnwrittenBytes = 8 * kMiB;
 
 // Refuses and drops the wants that the file's size rules out.
 void fit_to_size(Run& run, uint64_t size) {
@@ -157,9 +159,11 @@ bool Downloader::pump(Lane& lane, Priority priority) {
       continue;
     }
     if (!lane.has_runs(priority)) break;
-    if (priority != Priority::blocking && !span_memory_.has_room(urgency) &&
-        !(lane.window.is_idle() && span_memory_.time_since_change() >= kPatienceWithHolders)) {
-      return false;
+    if (!span_memory_.has_room(urgency)) {
+      // The writer waits for nobody, so even a blocked thread can wait for it.
+      if (unwritten_bytes_ > kMostUnwrittenBytes) return false;
+      const bool is_stuck = lane.window.is_idle() && span_memory_.time_since_change() >= kPatienceWithHolders;
+      if (priority != Priority::blocking && !is_stuck) return false;
     }
     Run run = lane.pop(priority);
     plan(run, true);

@@ -63,6 +63,7 @@ class Downloader {
 
   const bool offline_;
   bool is_abandoned_ = false;
+  uint64_t unwritten_bytes_ = 0;  // of spans that wait for the writer
   MemoryPool& memory_;
   Statistics& statistics_;
   DiskCache cache_;

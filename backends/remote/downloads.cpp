@@ -92,9 +92,13 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, const std::
   const uint64_t sound = outcome.error ? span->ready / kPageBytes * kPageBytes : span->ready;
   if (outcome.error) retire();
   if ((sound > 0 || !outcome.error) && !span->is_distrusted) {
+    unwritten_bytes_ += sound;
     writer_.post([this, resource, span, sound, retire] {
       cache_.write(*resource->entry, span->range.offset, span->buffer->bytes().first(sound));
-      planner_.post(retire);
+      planner_.post([this, sound, retire] {
+        unwritten_bytes_ -= sound;
+        retire();
+      });
     });
   }
 

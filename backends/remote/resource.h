@@ -31,7 +31,7 @@ struct Want {
   }
 };
 
-// A blocked thread may be the one that would release memory, so it is never held back for want of any.
+// A blocked thread may be the one that would release memory, so it does not wait for what readers hold.
 enum class Priority { blocking, demand, prefetch };
 
 // Wants that lie close together in one file, in order. It is never empty in a queue.
