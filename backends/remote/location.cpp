@@ -54,6 +54,9 @@ class Parser {
     if (result.scheme == "s3") {
       result.path = escaped_path(percent_decoded(result.path));
       result.query.clear();
+      // libcurl would resolve it, and where the bucket is part of the path, sign a request for another one.
+      if ((result.path + '/').find("/../") != std::string::npos)
+        fail(Cause::denied, "an S3 key may not have '..' as a part");
     } else {
       result.host = lower_case(result.host);
     }

@@ -324,6 +324,13 @@ TEST_CASE("S3 objects have Amazon's addresses unless there is an endpoint", "[st
   CHECK(address({Location::parse("http://store:9000/s3")}, "s3://scans/a") == "http://store:9000/s3/scans/a");
 }
 
+TEST_CASE("an S3 key cannot climb out of its bucket", "[store]") {
+  const Location manifest = Location::typed("s3://scans/head/manifest.json");
+  CHECK(manifest.resolve("../../other/a").name() == "s3://scans/other/a");
+  CHECK(cause_of([&] { manifest.resolve("..%2F..%2Fother/a"); }) == Cause::denied);
+  CHECK(manifest.resolve("a..b/..c").name() == "s3://scans/head/a..b/..c");
+}
+
 TEST_CASE("URLs lose their secrets, and paths nothing", "[store]") {
   CHECK(without_secrets("https://ada:p@ss@host/a@b.bvp?sig=1#x") == "https://host/a@b.bvp");
   CHECK(without_secrets("https://ada:p?s/s@host/a.bvp") == "https://host/a.bvp");
