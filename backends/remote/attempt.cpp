@@ -23,6 +23,10 @@ Attempt::Attempt(CURLM* multi, const Envelope& envelope, const std::optional<Byt
   set(CURLOPT_USERAGENT, "bvpfs");
   set(CURLOPT_BUFFERSIZE, 120L * 1024);
   set(CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+  // Otherwise giving up on an attempt waits for its DNS query, and so does every other transfer.
+  set(CURLOPT_QUICK_EXIT, 1L);
+#endif
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set(CURLOPT_PRIVATE, tag);
@@ -55,6 +59,14 @@ void Attempt::secure(const Envelope& envelope, const RemoteOptions& options) {
 
 Attempt::~Attempt() {
   curl_multi_remove_handle(multi_, easy_.get());
+}
+
+void Attempt::use_new_connection() {
+  curl_easy_setopt(easy_.get(), CURLOPT_FRESH_CONNECT, 1L);
+}
+
+void Attempt::close_connection_afterwards() {
+  curl_easy_setopt(easy_.get(), CURLOPT_FORBID_REUSE, 1L);
 }
 
 size_t Attempt::take_header(char* data, size_t, size_t size, void* self) {

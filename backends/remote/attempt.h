@@ -22,6 +22,11 @@ class Attempt {
   const Response& response() const { return response_; }
   bool has_head() const { return has_head_; }
 
+  // After a change of network, every open connection may be dead. libcurl would try each of them in turn, and
+  // one of HTTP/2 for ever. Call the first before the attempt runs, and the second before giving it up.
+  void use_new_connection();
+  void close_connection_afterwards();
+
   // Once it has ended.
   std::string redirect_url() const;
   std::chrono::seconds retry_after() const;

@@ -52,6 +52,7 @@ Clock::time_point Transfer::due() const {
 void Transfer::advance(Clock::time_point now) {
   if (has_ended_ || now < due()) return;
   if (attempt_) {
+    attempt_->close_connection_afterwards();
     attempt_.reset();
     if (verdict_ == Body::Verdict::take && body_.is_complete(false)) return end({});
     // An attempt that the deadline cuts short says less than the one before.
@@ -77,6 +78,7 @@ void Transfer::start_attempt() {
   last_sign_of_life_ = Clock::now();
   attempt_ = std::make_unique<Attempt>(context_.multi, envelope, body_.next_range(), context_.options, this,
                                        [this](Bytes bytes) { return take(bytes); });
+  if (stalls_ > 0) attempt_->use_new_connection();
   context_.statistics.requests += 1;
 }
 

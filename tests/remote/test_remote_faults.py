@@ -8,9 +8,11 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
+from support.bvp import Asset, noise
 from support.program import run, wait_until
 from support.servers import CONTAINERS, RAW, Response, free_ports, publish, running
 
@@ -316,3 +318,19 @@ def test_stopping_does_not_wait_for_a_silent_server(web, site, mount, tmp_path, 
         mounted.unmount()
     assert reader.returncode != 0
     assert waits_in == "open" or mounted.log() == ""
+
+
+def test_a_stalled_request_is_sent_again_on_a_new_connection(start_web, site, mount):
+    web = start_web(rtt_ms=30)
+    asset, small = Asset.of(noise((32, 32, 1024)), 32), noise((32, 32, 32), seed=1)
+    asset.modality(asset.leaf(small), "pet").write(site / "a")
+    connections = set()
+    web.alter(lambda *_: connections.add(threading.current_thread()))
+    mounted = mount(f"{web.url}/a", "-o", "timeout=3")
+    (mounted / RAW).read_bytes()
+    assert len(connections) > 16
+
+    # As after a change of network, all that were open are now dead.
+    silence = Response(200, cut_after=-1, stalls=True)
+    web.respond = lambda request: silence if threading.current_thread() in connections else web.serve(request)
+    assert (mounted / "pet/level0/volume.raw").read_bytes() == small.tobytes()
