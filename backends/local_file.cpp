@@ -103,7 +103,8 @@ void LocalFile::check_unchanged(const File& file) const {
 }
 
 void LocalFile::changed() const {
-  fail(Cause::stale, "{}: changed since it was opened; mount or open it again", path_);
+  fail(Cause::stale, "{}: changed since it was opened (mv, ln and chmod count too); mount or open it again",
+       path_);
 }
 
 }  // namespace bvpfs
