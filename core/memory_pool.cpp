@@ -49,9 +49,19 @@ MemoryPool::~MemoryPool() {
 Buffer MemoryPool::allocate(size_t size) {
   const size_t needed = footprint(size);
   uint8_t* start = take(needed, false);
-  while (!start) start = take(needed, !reclaimer_ || !reclaimer_(needed));
+  while (!start) start = take(needed, !reclaim(needed));
   ASAN_UNPOISON_MEMORY_REGION(start, size);
   return {this, {start, size}};
+}
+
+void MemoryPool::set_reclaimer(Reclaimer reclaimer) {
+  const std::lock_guard lock(reclaimer_mutex_);
+  reclaimer_ = std::move(reclaimer);
+}
+
+bool MemoryPool::reclaim(uint64_t bytes) {
+  const std::shared_lock lock(reclaimer_mutex_);
+  return reclaimer_ && reclaimer_(bytes);
 }
 
 uint8_t* MemoryPool::take(size_t size, bool may_exceed_limit) {
@@ -128,7 +138,7 @@ void MemoryPool::remove_free(Extents::iterator extent) {
 
 void MemoryPool::set_limit(uint64_t limit) {
   if (limit_.exchange(limit) <= limit) return;
-  for (uint64_t used = used_; used > limit && reclaimer_ && reclaimer_(used - limit);) used = used_;
+  for (uint64_t used = used_; used > limit && reclaim(used - limit);) used = used_;
 
   const std::lock_guard lock(mutex_);
   if (mapped_ <= limit) return;

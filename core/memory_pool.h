@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <shared_mutex>
 #include <utility>
 
 #include "core/bytes.h"
@@ -63,13 +64,14 @@ class MemoryPool {
   // A lower limit reclaims at once, and returns the free memory to the system.
   void set_limit(uint64_t limit);
 
-  // Must not be called while another thread allocates.
-  void set_reclaimer(Reclaimer reclaimer) { reclaimer_ = std::move(reclaimer); }
+  // Waits for running calls of the one before.
+  void set_reclaimer(Reclaimer reclaimer);
 
  private:
   friend class Buffer;
   using Extents = std::map<uint8_t*, size_t>;
 
+  bool reclaim(uint64_t bytes);
   uint8_t* take(size_t size, bool may_exceed_limit);
   void release(MutableBytes bytes);
   Extents::iterator unmap_if_free(Extents::iterator segment);
@@ -78,6 +80,7 @@ class MemoryPool {
 
   std::atomic<uint64_t> limit_;
   std::atomic<uint64_t> used_ = 0;
+  std::shared_mutex reclaimer_mutex_;
   Reclaimer reclaimer_;
 
   std::mutex mutex_;

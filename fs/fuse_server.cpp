@@ -267,8 +267,11 @@ void Server::close_file(const OpenFile* file) {
 void Server::read_file(fuse_req_t request, const OpenFile& file, ByteRange wanted) {
   if (options_.trace && file.node.kind() != FileNode::Text::live)
     options_.trace->record(file.path, wanted.offset, wanted.size);
+  const FileNode& node = file.node;
+  const SharedBytes text = file.text;
+  // An interrupt can let the file be closed at any time from here on.
   const std::shared_ptr<Deferred> deferred = Deferred::of(request);
-  const auto done = [this, deferred, &node = file.node](const std::exception_ptr& error) {
+  const auto done = [this, deferred, &node](const std::exception_ptr& error) {
     const int code = error ? errno_for(node, error) : 0;
     fuse_req_t to = deferred->claim();
     if (to && error) fuse_reply_err(to, code);
@@ -276,9 +279,6 @@ void Server::read_file(fuse_req_t request, const OpenFile& file, ByteRange wante
     const std::vector<iovec> parts = as_iovecs(deferred->loan.parts(deferred->buffer.bytes()));
     fuse_reply_iov(to, parts.data(), static_cast<int>(parts.size()));
   };
-  // An interrupt can let the file be closed at any time from here on.
-  const FileNode& node = file.node;
-  const SharedBytes text = file.text;
   try {
     deferred->buffer = memory_.allocate(node.readable(text, wanted));
   } catch (...) {
