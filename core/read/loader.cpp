@@ -197,9 +197,12 @@ void Loader::add_fetches(const ChunkPtr& chunk, std::vector<Fetch>& fetches) {
   arrivals->is_pair = inputs.size() == 2;
   Store& store = chunk->spec.graph->store();
   for (size_t which = 0; which < inputs.size(); ++which) {
-    auto on_worker = [this, chunk, arrivals, which](Delivery delivery) {
-      remote_workers_.post(chunk->is_urgent ? Urgency::demand : Urgency::prefetch,
-                           [=, this, work = std::move(delivery)] { receive(chunk, *arrivals, which, work); });
+    // It keeps no buffer after its call, since the store may destroy it later than the memory pool goes.
+    auto on_worker = [this, which, held = std::pair(chunk, arrivals)](Delivery delivery) mutable {
+      const Urgency urgency = held.first->is_urgent ? Urgency::demand : Urgency::prefetch;
+      remote_workers_.post(urgency, [this, which, load = std::move(held), work = std::move(delivery)] {
+        receive(load.first, *load.second, which, work);
+      });
     };
     if (store.info(inputs[which].member).remote) {
       fetches.push_back({inputs[which], std::move(on_worker)});
