@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "core/read/leaf_reader.h"
 #include "core/read/loader.h"
 #include "core/read/pieces.h"
 #include "core/read/prefetcher.h"
@@ -219,7 +220,7 @@ class Reader::Engine {
     try {
       loader_.linear_leaves().read(graph, id, part, element.empty() ? to : element.data(), pitch);
     } catch (const Error& error) {
-      fail(error.cause(), "{}: block {}: {}", graph.store().name(), id, error.what());
+      fail_leaf(graph, id, error);
     }
     std::copy_n(element.data() + span.skipped_bytes, span.kept_bytes, to);
   }
