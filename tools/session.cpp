@@ -84,6 +84,7 @@ const Asset& Session::open(const std::string& source) {
 
 void Session::abandon() {
   backends_.abandon();
+  reader_.abandon();
 }
 
 }  // namespace bvpfs

@@ -28,7 +28,7 @@ class Session {
   // The asset lives as long as the session.
   const Asset& open(const std::string& source);
 
-  // Makes everything that waits for the network fail, now and from now on.
+  // Makes everything that waits for the network or for a giant block fail, now and from now on.
   void abandon();
 
   Reader& reader() { return reader_; }

@@ -163,6 +163,7 @@ class Reader::Engine {
   }
 
   bool help() { return loader_.help(); }
+  void abandon() { loader_.linear_leaves().stop(); }
 
   void declare(VolumeState& state, const Sweep& sweep) {
     cache_.with_policies([&] { state.policy.declare(sweep, memory_.limit()); });
@@ -335,6 +336,10 @@ ChunkView Reader::view(const Volume& volume, const Vec3& point) {
 
 bool Reader::help() {
   return engine_->help();
+}
+
+void Reader::abandon() {
+  engine_->abandon();
 }
 
 void Reader::declare(const Volume& volume, const Sweep& sweep) {

@@ -75,6 +75,9 @@ class Reader {
   // Spends a moment of the caller's spare time on decoding ahead. False if there is nothing to decode.
   bool help();
 
+  // Makes reads fail that wait for a pass over a giant leaf, now and from now on.
+  void abandon();
+
   // Tells the chunk-shape policy how `volume` is about to be read.
   void declare(const Volume& volume, const Sweep& sweep);
 

@@ -106,6 +106,15 @@ TEST_CASE("large and giant leaves read right, in parts", "[reader]") {
   CHECK(test.statistics.bytes_decoded.value() == (encoding == Encoding::raw ? 0 : bytes.size()));
 }
 
+TEST_CASE("an abandoned reader does not pass over a giant leaf", "[reader]") {
+  AssetBuilder built;
+  const Asset asset =
+      built.open(built.leaf({256, 256, 257}, std::string(257 << 16, 'a'), {Encoding::raw, true}));
+  TestReader test(2 * kMiB);
+  test.reader.abandon();
+  CHECK_THROWS_AS(test.read(asset.modalities[0].levels[0], 0, 1), Error);
+}
+
 TEST_CASE("a linear read of a large local raw leaf uses no cache", "[reader]") {
   Random random(2);
   AssetBuilder built;
