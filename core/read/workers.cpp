@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <system_error>
 
 namespace bvpfs {
 
@@ -37,12 +38,18 @@ void Workers::enqueue(Urgency urgency, unsigned hands, Entry entry) {
   auto& queue = queues_[static_cast<int>(urgency)];
   queue.push_back(std::move(shared));
   for (size_t hand = 0; hand < hands; ++hand) {
-    if (hand + queue.size() > idle_ && threads_.size() < most_threads_ && !stopping_) {
-      threads_.emplace_back([this] { work(); });
-    } else {
-      wake_.notify_one();
-    }
+    if (hand + queue.size() <= idle_ || !add_thread()) wake_.notify_one();
   }
+}
+
+bool Workers::add_thread() try {
+  if (threads_.size() >= most_threads_ || stopping_) return false;
+  threads_.emplace_back([this] { work(); });
+  return true;
+} catch (const std::system_error&) {
+  // A container may allow fewer threads than it shows cores. The job is queued, and those we have will do it.
+  if (threads_.empty()) throw;
+  return false;
 }
 
 bool Workers::help() {

@@ -43,6 +43,7 @@ class Workers {
   };
 
   void enqueue(Urgency urgency, unsigned hands, Entry entry);
+  bool add_thread();
   bool step(std::unique_lock<std::mutex>& lock);
   void work();
 
