@@ -6,9 +6,9 @@
 #include "core/error.h"
 #include "core/read/leaf_reader.h"
 #include "core/read/loader.h"
+#include "core/read/pending_read.h"
 #include "core/read/pieces.h"
 #include "core/read/prefetcher.h"
-#include "core/read/request.h"
 
 namespace bvpfs {
 namespace {
@@ -84,7 +84,7 @@ class Reader::Engine {
   template <class LookAhead>
   void read(VolumeState& state, const Frame& frame, uint64_t offset, MutableBytes out, Done done, Loan* loan,
             LookAhead look_ahead) {
-    Request* const request = new Request(out.size(), std::move(done), statistics_);
+    PendingRead* const request = new PendingRead(out.size(), std::move(done), statistics_);
     std::shared_ptr<Loader::Batch> loads;
     std::exception_ptr error;
     try {
@@ -150,7 +150,7 @@ class Reader::Engine {
 
     ChunkPtr chunk;
     wait_for([&](Done done) {
-      Request* const request = new Request(element.size(), std::move(done), statistics_);
+      PendingRead* const request = new PendingRead(element.size(), std::move(done), statistics_);
       const auto loads = serve(state, pieces, *request, nullptr, &chunk);
       request->part_done(nullptr);
       if (loads) loader_.help(*loads);
@@ -227,7 +227,7 @@ class Reader::Engine {
   }
 
   // Copies the pieces that are in the cache, starts the others, and empties `pieces`.
-  std::shared_ptr<Loader::Batch> serve(VolumeState& state, std::vector<Piece>& pieces, Request& request,
+  std::shared_ptr<Loader::Batch> serve(VolumeState& state, std::vector<Piece>& pieces, PendingRead& request,
                                        Loan* loan, ChunkPtr* first_chunk = nullptr) {
     if (pieces.empty()) return nullptr;
     request.expect(pieces.size());

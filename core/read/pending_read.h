@@ -7,9 +7,9 @@ namespace bvpfs {
 
 // One read in progress. It starts with one part, the caller's own, and deletes itself after its last.
 // Thread-safe.
-class Request final : public Waiter {
+class PendingRead final : public Waiter {
  public:
-  Request(uint64_t bytes, Reader::Done done, Statistics& statistics)
+  PendingRead(uint64_t bytes, Reader::Done done, Statistics& statistics)
       : bytes_(bytes), done_(std::move(done)), statistics_(statistics) {}
 
   // Both require that the caller's own part is not done yet.
@@ -19,7 +19,7 @@ class Request final : public Waiter {
   void part_done(const std::exception_ptr& error) override {
     if (error && !has_failed_.exchange(true)) error_ = error;
     if (--pending_ > 0) return;
-    const std::unique_ptr<Request> self(this);
+    const std::unique_ptr<PendingRead> self(this);
     statistics_.reads += 1;
     statistics_.read_errors += error_ ? 1 : 0;
     statistics_.bytes_served += error_ ? 0 : bytes_;
