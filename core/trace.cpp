@@ -83,7 +83,7 @@ void TraceWriter::record(std::string_view file, uint64_t offset, uint64_t size) 
   if (closed_) return;
   const std::chrono::duration<double> time = Clock::now() - start_;
   if (pending_.empty()) changed_.notify_one();
-  fmt::format_to(std::back_inserter(pending_), "{:.6f},\"{}\",{},{}\n", time.count(), name, offset, size);
+  pending_ += fmt::format("{:.6f},\"{}\",{},{}\n", time.count(), name, offset, size);
 }
 
 void TraceWriter::write_until_closed() {

@@ -159,8 +159,9 @@ template <class Copies>
 }
 
 #ifdef __x86_64__
-[[BVPFS_AVX512, gnu::flatten]] void decode_with_avx512(Bytes& data, MutableBytes out, size_t& position,
-                                                       size_t stop) {
+// Clang 14 would flatten this into a caller that has no AVX-512, and get wrong bytes.
+[[BVPFS_AVX512, gnu::flatten, gnu::noinline]] void decode_with_avx512(Bytes& data, MutableBytes out,
+                                                                      size_t& position, size_t stop) {
   decode_sequences<Avx512Copies>(data, out, position, stop);
 }
 #endif
