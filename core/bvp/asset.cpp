@@ -12,8 +12,11 @@
 namespace bvpfs {
 namespace {
 
-constexpr size_t kMostFrames = 100'000;
 constexpr size_t kMostLevels = 64;
+// A short manifest can ask for much by using one long chain of frames, or one long list of labels, many
+// times.
+constexpr uint64_t kMostRootsBeyondBlocks = 200'000;
+constexpr uint64_t kMostDescriptionBytes = kGiB;
 
 struct Level {
   BlockId root;  // of all frames
@@ -154,13 +157,38 @@ void apply(const TypeOverride& given, const std::vector<Modality>& named,
   }
 }
 
+uint64_t description_bytes(const VolumeInfo& info) {
+  uint64_t bytes = info.name.size() + info.description.size();
+  for (const Label& label : info.labels) bytes += sizeof label + label.name.size();
+  return bytes;
+}
+
+std::vector<Pyramid> find_pyramids(Manifest& manifest) {
+  const uint64_t most_roots = manifest.table.blocks.size() + kMostRootsBeyondBlocks;
+  uint64_t roots = 0;
+  uint64_t described = 0;
+  std::vector<Pyramid> pyramids;
+  for (const ManifestModality& modality : manifest.modalities) {
+    at_place(fmt::format("modalities[{}]", pyramids.size()), [&] {
+      const Pyramid& pyramid = pyramids.emplace_back(find_levels(modality.root, manifest.table));
+      roots += pyramid.levels.size() * pyramid.frames;
+      described += pyramid.levels.size() * description_bytes(modality.info);
+    });
+    if (roots > most_roots)
+      fail(Cause::invalid, "frames and levels are reused past the limit of {} times", kMostRootsBeyondBlocks);
+    if (described > kMostDescriptionBytes) {
+      fail(Cause::invalid, "descriptions and labels, counted for each level, pass the limit of {}",
+           format_size(kMostDescriptionBytes));
+    }
+  }
+  return pyramids;
+}
+
 void build(Asset& asset, Manifest manifest, const std::vector<TypeOverride>& types) {
   std::vector<ManifestModality>& sources = manifest.modalities;
-  std::vector<Pyramid> pyramids;
+  const std::vector<Pyramid> pyramids = find_pyramids(manifest);
   FolderNames names{"manifest.json"};
   for (size_t index = 0; index < sources.size(); ++index) {
-    pyramids.push_back(at_place(fmt::format("modalities[{}]", index),
-                                [&] { return find_levels(sources[index].root, manifest.table); }));
     asset.modalities.push_back({names.add(sources[index].info.name, fmt::format("modality{}", index)),
                                 sources[index].semantic_type});
   }

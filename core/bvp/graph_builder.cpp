@@ -7,8 +7,6 @@
 namespace bvpfs {
 namespace {
 
-constexpr uint64_t kMostDifferentialBytes = 16 * kMiB;
-
 template <class... Args>
 [[noreturn]] void fail_block(BlockId id, fmt::format_string<Args...> message, Args&&... args) {
   fail(Cause::invalid, "blocks[{}]: {}", id, fmt::format(message, std::forward<Args>(args)...));
@@ -132,7 +130,8 @@ void GraphBuilder::settle_placements(BlockId id, const Format& format) {
   if (overhangs) refit_overhanging(id, placements);
 
   uint64_t covered = 0;
-  for (const Placement& placement : placements) {
+  for (Placement& placement : placements) {
+    placement.block = unwrapped(placement.block);
     const Block& child = table_.blocks[placement.block];
     if (!child.has_holes) covered += product(child.size);
   }
@@ -175,6 +174,15 @@ void GraphBuilder::refit_overhanging(BlockId id, std::vector<Placement>& placeme
     if (is_new) entry->second = table_.add(twin, table_.formats[placement.block]);
     placement.block = entry->second;
   }
+}
+
+// A block that only wraps another of its size would cost each read a step, at each of the places where it is
+// used. Requires that the block is settled, so that what it wraps is no wrapper.
+BlockId GraphBuilder::unwrapped(BlockId id) const {
+  const Block& block = table_.blocks[id];
+  if (block.index == kNone) return id;
+  const BlockId inner = indexes_[block.index].placements()[0].block;
+  return table_.blocks[inner].size == block.size ? inner : id;
 }
 
 // Requires that the block is settled.

@@ -28,6 +28,7 @@ class GraphBuilder {
   void settle_leaf(BlockId id, const Format& format);
   void settle_placements(BlockId id, const Format& format);
   void refit_overhanging(BlockId id, std::vector<Placement>& placements);
+  BlockId unwrapped(BlockId id) const;
   void mark_reused(BlockId id);
 
   BlockTable table_;

@@ -13,6 +13,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr uint64_t kMostElementBytes = 64 * kKiB;
+constexpr size_t kMostFamilyBytes = 64;
 
 constexpr std::string_view kKnownExtensions[] = {
     "EXT_format_mono", "BVPFS_multiresolution", "BVPFS_animation",    "BVPFS_geometry", "BVPFS_values",
@@ -99,8 +100,9 @@ AssetNotes read_notes(const Field& section) {
 
 Format read_format(const Field& field) {
   Format format;
-  format.family = lower_case(field["family"].text());
-  if (format.family.empty()) field["family"].must("name a family");
+  format.family = lower_case(trimmed(field["family"].text()));
+  if (format.family.empty() || format.family.size() > kMostFamilyBytes)
+    field["family"].must(fmt::format("name a family, in at most {} bytes", kMostFamilyBytes));
   format.element_bytes = field["microblockSize"].whole(1, kMostElementBytes);
   format.element_voxels =
       field["microblockDimensions"].triple([](const Field& part) { return part.whole(1, 1 << 16); });
@@ -117,7 +119,7 @@ Format read_format(const Field& field) {
   const uint64_t size =
       field["size"] ? field["size"].whole(1, format.element_bytes) : format.element_bytes / count;
   if (count * size != format.element_bytes) field["microblockSize"].must("equal count times size");
-  const std::string kind = lower_case(field["type"].text());
+  const std::string kind = lower_case(trimmed(field["type"].text()));
   if (kind.size() == 1) {
     if (const auto scalar = scalar_of(kind[0], size))
       format.type = VoxelType{*scalar, static_cast<uint32_t>(count)};

@@ -6,6 +6,13 @@
 #include "core/error.h"
 
 namespace bvpfs {
+namespace {
+
+// On average; boxes of any likely shape have a few dozen. Long strips that nest like the rings of an onion
+// are all near each other, and checking every pair would take minutes.
+constexpr uint64_t kMostNeighbours = 500;
+
+}  // namespace
 
 PlacementIndex::PlacementIndex(std::vector<Placement> placements, const Vec3& parent_size,
                                const BoxOf& box_of)
@@ -13,9 +20,14 @@ PlacementIndex::PlacementIndex(std::vector<Placement> placements, const Vec3& pa
   if (build_grid(parent_size, box_of)) return;
   cells_ = std::vector<uint32_t>();
   build_tree(0, 0, placements_.size(), box_of);
+  uint64_t comparisons = 0;
   for (const Placement& placement : placements_) {
+    if (comparisons > kMostNeighbours * placements_.size()) {
+      fail(Cause::invalid, "its placements interlock past the limit of {} neighbours each", kMostNeighbours);
+    }
     const Box box = box_of(placement);
     for_each_near(box, [&](const Placement& other) {
+      ++comparisons;
       if (&other == &placement || !box_of(other).meets(box)) return;
       fail(Cause::invalid, "placed blocks {} and {} overlap in {}", placement.block, other.block,
            to_string(box_of(other).intersect(box)));

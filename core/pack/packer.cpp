@@ -1,5 +1,6 @@
 #include "core/pack/packer.h"
 
+#include "core/bvp/manifest.h"
 #include "core/error.h"
 #include "core/pack/manifest_writer.h"
 #include "core/text.h"
@@ -7,8 +8,17 @@
 namespace bvpfs {
 namespace {
 
-constexpr uint64_t kHeaderBytesPerBlock = 232;  // of manifest and index, generously
-constexpr uint64_t kMostBlocks = 10'000'000;    // so that the manifest stays within kMostManifestBytes
+constexpr uint64_t kHeaderBytesPerBlock = 232;   // of manifest and index, generously
+constexpr uint64_t kMostBlockUses = 10'000'000;  // so that the manifest stays within kMostManifestBytes
+constexpr uint64_t kMostLabels = 500'000;        // and within the JSON values that may lie outside "blocks"
+
+void check_counts(const std::vector<PackInput>& inputs) {
+  if (inputs.size() > kMostModalities)
+    fail(Cause::invalid, "more than the limit of {} modalities", kMostModalities);
+  uint64_t labels = 0;
+  for (const PackInput& input : inputs) labels += input.info.labels.size();
+  if (labels > kMostLabels) fail(Cause::invalid, "more than the limit of {} named labels", kMostLabels);
+}
 
 PackedModality plan_modality(const PackInput& input, const PackOptions& options,
                              std::vector<Format>& formats) {
@@ -27,8 +37,8 @@ uint64_t guess_header_bytes(const std::vector<PackedModality>& modalities) {
   for (const PackedModality& modality : modalities) {
     for (const PackedLevel& level : modality.levels) {
       blocks += (product(level.plan.grid()) + 1) * modality.info.frames;
-      if (blocks > kMostBlocks) {
-        fail(Cause::usage, "the asset would have over {} blocks; choose a larger --block", kMostBlocks);
+      if (blocks > kMostBlockUses) {
+        fail(Cause::usage, "the asset would have over {} blocks; choose a larger --block", kMostBlockUses);
       }
     }
     text_bytes += 16 * kKiB;
@@ -46,6 +56,7 @@ std::unique_ptr<ArchiveWriter> create(StagedOutput& output, Container container,
 }  // namespace
 
 uint64_t pack(const PackJob& job, StagedOutput& output) {
+  check_counts(job.inputs);
   std::vector<Format> formats;
   std::vector<PackedModality> modalities;
   for (const PackInput& input : job.inputs) modalities.push_back(plan_modality(input, job.options, formats));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/bvp/manifest.h"
 #include "core/error.h"
 #include "core/pack/downsample.h"
 #include "core/read/memory_governor.h"
@@ -11,8 +12,6 @@ namespace bvpfs {
 namespace {
 
 constexpr uint64_t kThumbnailEdge = 32;
-constexpr uint64_t kMostFrames = 100'000;
-constexpr uint64_t kMostDifferentialBytes = 16 * kMiB;
 
 Vec3 at_most(const Vec3& size, const Vec3& limit) {
   return Box{{}, size}.intersect({{}, limit}).high;
