@@ -83,6 +83,7 @@ class Server {
   const Folder& root_;
   Reader& reader_;
   MemoryPool& memory_;
+  MemoryPool beside_budget_{4 * kMiB};
   const ServeOptions& options_;
   const time_t mounted_at_ = time(nullptr);
   FailureLog failures_;
@@ -280,7 +281,12 @@ void Server::read_file(fuse_req_t request, const OpenFile& file, ByteRange wante
     fuse_reply_iov(to, parts.data(), static_cast<int>(parts.size()));
   };
   try {
-    deferred->buffer = memory_.allocate(node.readable(text, wanted));
+    // In a small budget, the replies that a scan has in flight would push out the chunks that it is using.
+    constexpr uint64_t kSmallBudget = 64 * kMiB;
+    const size_t size = node.readable(text, wanted);
+    const bool goes_beside =
+        memory_.limit() < kSmallBudget && beside_budget_.used() + size <= beside_budget_.limit();
+    deferred->buffer = (goes_beside ? beside_budget_ : memory_).allocate(size);
   } catch (...) {
     return done(std::current_exception());
   }

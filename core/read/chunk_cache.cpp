@@ -119,7 +119,10 @@ Evidence ChunkCache::evidence_of_neighbours(const Piece& piece) {
     if (nearer) oldest = std::min(oldest.value_or(*nearer), *nearer);
   }
   if (!oldest) return Evidence::none;
-  const auto doubled = static_cast<double>(2 * (bytes_loaded_ - *oldest));
+  // The chunks at the end of a leaf may be short, and then so is the distance to those before them.
+  const double fullness =
+      static_cast<double>(product(piece.spec.box.size())) / static_cast<double>(product(piece.cell));
+  const double doubled = 2 * static_cast<double>(bytes_loaded_ - *oldest) / fullness;
   return doubled <= ChunkPolicy::kLayerShare * static_cast<double>(memory_.limit()) ? Evidence::roomy
                                                                                     : Evidence::tight;
 }
