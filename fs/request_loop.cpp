@@ -48,57 +48,53 @@ class Loop {
 
   void run(const Receiver& receiver) {
     pthread_setname_np(pthread_self(), "bvpfs-fuse");
-    while (become_leader()) {
-      unsigned backlog = 0;
-      do {
-        const std::optional<bool> had_to_wait = receive(receiver);
-        if (!had_to_wait) return finish();
-        backlog = *had_to_wait ? 0 : backlog + 1;
-        is_led_ = false;
-        if (backlog >= kBacklogForAnotherThread && cores_ > 2) {
-          backlog = 0;
-          wake_follower();
-        }
-        receiver.process();
-      } while (!is_led_.exchange(true));
-    }
+    while (become_leader()) lead(receiver);
+    wake_follower();
   }
 
  private:
-  // Whether it had to wait for the request; nothing if the loop is over.
-  std::optional<bool> receive(const Receiver& receiver) {
-    Clock::time_point start = Clock::now();
-    for (bool had_to_wait = false; !is_stopping; had_to_wait = true) {
+  // Returns when another thread has taken over, or the loop is stopping.
+  void lead(const Receiver& receiver) {
+    unsigned backlog = 0;
+    Clock::time_point last_work = Clock::now();
+    while (!is_stopping) {
       const int result = receiver.receive();
-      if (result > 0) {
-        ++received_;
-        return had_to_wait;
-      }
-      if (result != -EAGAIN && result != -EINTR) break;
-      if (receiver.help()) start = Clock::now();
+      if (result <= 0 && result != -EAGAIN && result != -EINTR) return stop();
+      backlog = result > 0 ? backlog + 1 : 0;
+
+      is_led_ = false;
+      if (backlog % kBacklogForAnotherThread == 0 && backlog > 0 && cores_ > 2) wake_follower();
+      if (result > 0) receiver.process();
+      const bool has_worked = result > 0 || receiver.help();
+      ++turns_;
+      if (is_led_.exchange(true)) return;
+
       // On a single core, polling would only keep the reader from running.
-      if (cores_ > 1 && Clock::now() - start < kPollFor) continue;
-      pollfd events[] = {{descriptor_, POLLIN, 0}, {stop_event(), POLLIN, 0}};
-      if (poll(events, 2, 100) != 0) continue;
-      is_idle_ = true;  // so that the watcher stops waking too
-      poll(events, 2, -1);
-      is_idle_ = false;
-      wake_follower();
+      if (!has_worked && (cores_ == 1 || Clock::now() - last_work >= kPollFor)) sleep_until_request();
+      if (has_worked) last_work = Clock::now();
     }
-    return std::nullopt;
   }
 
-  // One follower, the watcher, looks now and then whether the leader is stuck in a request.
+  void sleep_until_request() {
+    pollfd events[] = {{descriptor_, POLLIN, 0}, {stop_event(), POLLIN, 0}};
+    if (poll(events, 2, 100) != 0) return;
+    is_idle_ = true;  // so that the watcher stops waking too
+    poll(events, 2, -1);
+    is_idle_ = false;
+    wake_follower();
+  }
+
+  // One follower, the watcher, looks now and then whether the leader is stuck in one turn.
   bool become_leader() {
     const std::lock_guard watcher(watcher_mutex_);
     std::unique_lock lock(mutex_);
-    for (uint64_t seen = received_; !is_stopping; seen = received_) {
+    for (uint64_t seen = turns_; !is_stopping; seen = turns_) {
       if (is_idle_) {
         changed_.wait(lock);
       } else {
         changed_.wait_for(lock, kLongRequest);
       }
-      if ((std::exchange(is_wanted_, false) || seen == received_) && !is_led_.exchange(true)) return true;
+      if ((std::exchange(is_wanted_, false) || seen == turns_) && !is_led_.exchange(true)) return true;
     }
     return false;
   }
@@ -111,16 +107,11 @@ class Loop {
     changed_.notify_one();
   }
 
-  void finish() {
-    stop();
-    wake_follower();
-  }
-
   const int descriptor_;
   const unsigned cores_ = usable_cores();
   std::atomic<bool> is_led_ = false;  // a thread is receiving
   std::atomic<bool> is_idle_ = false;
-  std::atomic<uint64_t> received_ = 0;
+  std::atomic<uint64_t> turns_ = 0;
   std::mutex watcher_mutex_;
   std::mutex mutex_;
   std::condition_variable changed_;

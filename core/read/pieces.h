@@ -6,7 +6,7 @@
 namespace bvpfs {
 
 // Elements of a volume, and the dense array that they go to.
-struct Span {
+struct ElementSpan {
   Box box;
   uint64_t out_offset = 0;
   // A byte range can start or end inside an element. That element is a span of its own, with these set.
@@ -14,7 +14,7 @@ struct Span {
   uint64_t kept_bytes = 0;
 };
 
-// Calls visit(Span) for the few spans that make up `range` of `frame` laid out as a raw file.
+// Calls visit(ElementSpan) for the few spans that make up `range` of `frame` laid out as a raw file.
 template <class Visit>
 void for_each_span(const Box& frame, uint64_t element_bytes, ByteRange range, Visit&& visit) {
   const Vec3 size = frame.size();
@@ -24,11 +24,11 @@ void for_each_span(const Box& frame, uint64_t element_bytes, ByteRange range, Vi
     const uint64_t whole = skipped > 0 ? 0 : (range.size - done) / element_bytes;
     if (whole == 0) {
       const uint64_t kept = std::min(element_bytes - skipped, range.size - done);
-      visit(Span{Box::at(frame.low + point_at(first, size), {1, 1, 1}), done, skipped, kept});
+      visit(ElementSpan{Box::at(frame.low + point_at(first, size), {1, 1, 1}), done, skipped, kept});
       done += kept;
     }
     for_each_box_of_range(size, first, first + whole, [&](const Box& box) {
-      visit(Span{Box::at(frame.low + box.low, box.size()), done});
+      visit(ElementSpan{Box::at(frame.low + box.low, box.size()), done});
       done += product(box.size()) * element_bytes;
     });
   }

@@ -184,7 +184,7 @@ class Reader::Engine {
     const BlockGraph& graph = state.volume.graph();
     const uint64_t element_bytes = state.volume.element_bytes();
     const uint64_t edge = state.policy.edge();
-    for_each_span(frame.box, element_bytes, range, [&](const Span& span) {
+    for_each_span(frame.box, element_bytes, range, [&](const ElementSpan& span) {
       const Pitch out_pitch = Pitch::dense(span.box.size(), element_bytes);
       state.volume.for_each_leaf(span.box, [&](BlockId id, const Vec3& position) {
         const Block& leaf = graph.block(id);
@@ -215,8 +215,8 @@ class Reader::Engine {
     });
   }
 
-  void read_uncached(const BlockGraph& graph, BlockId id, const Box& part, const Span& span, uint8_t* to,
-                     Pitch pitch) {
+  void read_uncached(const BlockGraph& graph, BlockId id, const Box& part, const ElementSpan& span,
+                     uint8_t* to, Pitch pitch) {
     std::vector<uint8_t> element(span.kept_bytes > 0 ? pitch.row : 0);
     try {
       loader_.linear_leaves().read(graph, id, part, element.empty() ? to : element.data(), pitch);

@@ -18,6 +18,9 @@ MODALITY = "v"
 # zstd's level is the usual one. That of mksquashfs, 15, takes minutes and decodes no faster.
 SQUASHFS_CODECS = {"lz4": ["-comp", "lz4"], "zstd": ["-comp", "zstd", "-Xcompression-level", "3"]}
 
+# It chooses the blocks of large volumes, which no small sample shows.
+PACK_PLAN = Path(__file__).parents[2] / "core/pack/plan.cpp"
+
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:8]
@@ -108,7 +111,7 @@ class Inputs:
         )
 
     def asset_name(self, stem: str, options: tuple[str, ...], suffix: str) -> str:
-        """Changes with the options and with what they make of a sample, but not with each build of bvpfs.
+        """Changes with the options, the packer's plan and what it makes of a sample, not with each build.
 
         What an earlier packer made with these options is removed.
         """
@@ -119,7 +122,7 @@ class Inputs:
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
             output = Path(folder, "sample.saf")
             output_of(*self.pack_command(sample, output, *options))
-            version = digest(output.read_bytes())
+            version = digest(output.read_bytes() + PACK_PLAN.read_bytes())
         stem += "-" + digest(repr((options, self.settings.pack_options)).encode())
         name = f"{stem}-{version}.{suffix}"
         for earlier in set(self.folder.glob(f"{stem}-*.{suffix}")) - {self.folder / name}:
