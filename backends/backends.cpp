@@ -118,7 +118,8 @@ AssetStore::Parts Backends::Shared::open_remote(const std::string& source) {
 std::shared_ptr<RemoteFile> Backends::Shared::open_remote_file(const Location& location) {
   const auto owner = std::make_shared<Owner>();
   owner->source = location;
-  return std::make_shared<RemoteFile>(downloader(), RemoteFolder::resource_at(location, owner), kPageBytes);
+  return std::make_shared<RemoteFile>(downloader(), RemoteFolder::resource_at(location, owner),
+                                      kCachePageBytes);
 }
 
 AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& file) try {

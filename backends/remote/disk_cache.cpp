@@ -25,8 +25,8 @@ struct Header {
 static_assert(std::has_unique_object_representations_v<Header>);
 
 // Header and checksums fill one page.
-constexpr uint64_t kSegmentPages = (kPageBytes - sizeof(Header)) / sizeof(uint64_t);
-constexpr uint64_t kSegmentBytes = kSegmentPages * kPageBytes;
+constexpr uint64_t kSegmentPages = (kCachePageBytes - sizeof(Header)) / sizeof(uint64_t);
+constexpr uint64_t kSegmentBytes = kSegmentPages * kCachePageBytes;
 
 std::string file_name(const std::string& key, uint64_t segment) {
   return fmt::format("{}-{}{}", key, segment, CacheFolder::kSuffix);
@@ -40,8 +40,9 @@ bool read_exactly(const File& file, uint64_t offset, void* out, size_t size) {
 std::vector<uint64_t> checksums_of(const CacheEntry& entry, uint64_t offset, Bytes bytes) {
   const uint64_t seed = Header::of(entry).checksum + offset;
   std::vector<uint64_t> checksums;
-  for (uint64_t at = 0; at < bytes.size(); at += kPageBytes) {
-    const uint64_t parts[] = {seed + at, XXH3_64bits(&bytes[at], std::min(kPageBytes, bytes.size() - at))};
+  for (uint64_t at = 0; at < bytes.size(); at += kCachePageBytes) {
+    const uint64_t parts[] = {seed + at,
+                              XXH3_64bits(&bytes[at], std::min(kCachePageBytes, bytes.size() - at))};
     checksums.push_back(XXH3_64bits(parts, sizeof parts) | 1);
   }
   return checksums;
@@ -56,7 +57,7 @@ struct DiskCache::Slice {
   uint64_t first_page;  // in the segment
   uint64_t data_at;     // in the segment's file
 
-  uint64_t pages() const { return divide_up(range.size, kPageBytes); }
+  uint64_t pages() const { return divide_up(range.size, kCachePageBytes); }
   uint64_t checksums_at() const { return sizeof(Header) + first_page * sizeof(uint64_t); }
 };
 
@@ -67,11 +68,11 @@ std::vector<DiskCache::Slice> DiskCache::slices_of(const CacheEntry& entry, cons
   do {
     const uint64_t start = at / kSegmentBytes * kSegmentBytes;
     const uint64_t pages =
-        divide_up(std::min(entry.sighting.version.size - start, kSegmentBytes), kPageBytes);
+        divide_up(std::min(entry.sighting.version.size - start, kSegmentBytes), kCachePageBytes);
     const uint64_t size = std::min(end, start + kSegmentBytes) - at;
     slices.push_back({file_name(entry.key, at / kSegmentBytes),
                       {at, size},
-                      (at - start) / kPageBytes,
+                      (at - start) / kCachePageBytes,
                       sizeof(Header) + pages * sizeof(uint64_t) + at - start});
     at += size;
   } while (at < end);
@@ -106,7 +107,7 @@ std::optional<File> DiskCache::read_checksums(const CacheEntry& entry, const Sli
                                               std::vector<uint64_t>& checksums) const {
   checksums.assign(slice.pages(), 0);
   std::optional<File> file = folder_ ? folder_->open_existing(slice.file_name, O_RDONLY) : std::nullopt;
-  uint8_t head[kPageBytes];
+  uint8_t head[kCachePageBytes];
   const size_t size = checksums.size() * sizeof(uint64_t);
   if (!file || !read_exactly(*file, 0, head, slice.checksums_at() + size) ||
       load<Header>(head) != Header::of(entry))
@@ -175,7 +176,7 @@ bool DiskCache::write(const CacheEntry& entry, uint64_t offset, Bytes bytes) {
 }
 
 void DiskCache::write_slice(const CacheEntry& entry, const Slice& slice, Bytes bytes) {
-  folder_->reserve((slice.pages() + 1) * kPageBytes);
+  folder_->reserve((slice.pages() + 1) * kCachePageBytes);
   const Header header = Header::of(entry);
   File file = folder_->open_to_write(slice.file_name);
   Header found;

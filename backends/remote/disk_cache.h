@@ -15,12 +15,12 @@
 namespace bvpfs {
 
 // Downloads are whole pages, so they are small.
-constexpr uint64_t kPageBytes = 4 * kKiB;
+constexpr uint64_t kCachePageBytes = 4 * kKiB;
 
 // The pages that `range` touches, in a file of `size` bytes.
 inline ByteRange whole_pages(const ByteRange& range, uint64_t size) {
-  const uint64_t start = range.offset / kPageBytes * kPageBytes;
-  return {start, std::min(round_up(range.offset + range.size, kPageBytes), size) - start};
+  const uint64_t start = range.offset / kCachePageBytes * kCachePageBytes;
+  return {start, std::min(round_up(range.offset + range.size, kCachePageBytes), size) - start};
 }
 
 struct CacheEntry {

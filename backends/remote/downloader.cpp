@@ -32,7 +32,8 @@ void fit_to_size(Run& run, uint64_t size) {
 std::pair<size_t, size_t> flags_of(const ByteRange& range, const ByteRange& pages) {
   const uint64_t start = std::max(range.offset, pages.offset) - pages.offset;
   const uint64_t end = std::min(range.offset + range.size - pages.offset, pages.size);
-  return {start / kPageBytes, range.size == 0 ? start / kPageBytes : divide_up(end, kPageBytes)};
+  return {start / kCachePageBytes,
+          range.size == 0 ? start / kCachePageBytes : divide_up(end, kCachePageBytes)};
 }
 
 void set_flags(std::vector<bool>& flags, std::pair<size_t, size_t> which) {
@@ -196,7 +197,7 @@ void Downloader::plan(Run& run, bool may_download) {
 
 std::vector<bool> Downloader::pages_at_hand(const Run& run, const ByteRange& pages) const {
   const Resource& resource = *run.resource;
-  std::vector<bool> at_hand(divide_up(pages.size, kPageBytes), resource.spool != nullptr);
+  std::vector<bool> at_hand(divide_up(pages.size, kCachePageBytes), resource.spool != nullptr);
   if (!resource.spool && !run.wants.front().skips_disk_cache)
     at_hand = cache_.pages_held(*resource.entry, pages);
   for_each_span(resource, pages, [&](auto& span) { set_flags(at_hand, flags_of(span->range, pages)); });
@@ -205,7 +206,7 @@ std::vector<bool> Downloader::pages_at_hand(const Run& run, const ByteRange& pag
 
 // Each span starts and ends with a page that is wanted, and holds none that is at hand.
 void Downloader::add_spans(const Run& run, const ByteRange& pages, std::vector<bool>& at_hand) {
-  constexpr size_t kMostPages = kRunBytes / kPageBytes + 1;
+  constexpr size_t kMostPages = kRunBytes / kCachePageBytes + 1;
   std::vector<bool> wanted(at_hand.size());
   for (const Want& want : run.wants) set_flags(wanted, flags_of(want.range, pages));
 
@@ -216,9 +217,9 @@ void Downloader::add_spans(const Run& run, const ByteRange& pages, std::vector<b
       if (wanted[page]) end = page + 1;
     }
     set_flags(at_hand, {first, end});
-    const uint64_t start = first * kPageBytes;
-    auto span =
-        std::make_shared<Span>(Span{{pages.offset + start, std::min(end * kPageBytes, pages.size) - start}});
+    const uint64_t start = first * kCachePageBytes;
+    auto span = std::make_shared<Span>(
+        Span{{pages.offset + start, std::min(end * kCachePageBytes, pages.size) - start}});
     run.resource->spans.emplace(span->range.offset, span);
     lane_of(*run.resource).unsent(run.priority).push_back({run.resource, std::move(span)});
   }

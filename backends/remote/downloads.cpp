@@ -89,7 +89,7 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, const std::
     const auto found = resource->spans.find(span->range.offset);
     if (found != resource->spans.end() && found->second == span) resource->spans.erase(found);
   };
-  const uint64_t sound = outcome.error ? span->ready / kPageBytes * kPageBytes : span->ready;
+  const uint64_t sound = outcome.error ? span->ready / kCachePageBytes * kCachePageBytes : span->ready;
   if (outcome.error) retire();
   if ((sound > 0 || !outcome.error) && !span->is_distrusted) {
     unwritten_bytes_ += sound;

@@ -59,6 +59,23 @@ def test_mmap(raw, flags):
         assert view[:] == DATA
 
 
+def test_direct_io_keeps_nothing_in_the_kernel(tmp_path, mount):
+    mounted = mount(Asset.of(VOXELS).write(tmp_path / "a.bvp"), "-o", "direct_io")
+    assert [(mounted / RAW).read_bytes() for _ in range(2)] == [DATA, DATA]
+    assert mounted.stats()["bytes_served"] == 2 * len(DATA)
+
+
+@pytest.mark.parametrize("width", [1000, 2113, 5000])
+def test_replies_of_many_lent_and_copied_runs(tmp_path, mount, width):
+    voxels = noise((4, 300, width + 3))
+    voxels.tofile(tmp_path / "wide.raw")
+    shape = ["--dims", f"{width + 3}x300x4", "--type", "uint8", "--block", f"{width}x7x4"]
+    run("pack", f"ct={tmp_path}/wide.raw", *shape, "-o", tmp_path / "a.bvp")
+    mounted = mount(tmp_path / "a.bvp", "--direct-io")
+    assert (mounted / RAW).read_bytes() == voxels.tobytes()
+    assert (mounted / "ct/level0/volume.npy").read_bytes()[4096:] == voxels.tobytes()
+
+
 def test_flock(mounted, raw):
     fcntl.flock(raw, fcntl.LOCK_SH)
     with (mounted / RAW).open("rb") as other:
