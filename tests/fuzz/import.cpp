@@ -11,12 +11,29 @@
 #include "core/formats/view.h"
 #include "core/text.h"
 
+namespace {
+
+// Even a plain name is too much: beside the input lie this process's other descriptors.
+bool may_name_files(std::string_view text) {
+  constexpr std::string_view kAttached = "datafile = local\n";
+  for (size_t at = text.find("datafile"); at != text.npos; at = text.find("datafile", at + 1)) {
+    if (!text.substr(at).starts_with(kAttached)) return true;
+  }
+  return text.find("data file") != text.npos;
+}
+
+}  // namespace
+
+// libteem loses a few bytes when it refuses a header, which ends the command anyway.
+extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+  return "leak:airArrayNew";
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bvpfs;
   // libhdf5 has its own fuzzers, and a header that names other files would make this one read outside its
   // input.
-  const std::string text = lower_case(text_of({data, size}));
-  if (is_minc2(text_of({data, size})) || text.find('/') != std::string::npos) return 0;
+  if (is_minc2(text_of({data, size})) || may_name_files(lower_case(text_of({data, size})))) return 0;
 
   File file(memfd_create("volume", 0), "volume");
   file.write({data, size});

@@ -14,6 +14,7 @@ using Data = std::vector<uint8_t>;
 struct Naive {
   Data bytes;  // up to the first damage
   bool is_well_formed = false;
+  size_t first_end = SIZE_MAX;  // any sequence without a match can be the last of a shorter block
 };
 
 // Too slow under sanitizers for streams that fill the window of Lz4sStream, but for this.
@@ -37,6 +38,7 @@ Naive decode_naively(Bytes data) {
     size_t offset = next();
     offset |= size_t{next()} << 8;
     const size_t match = length(token & 15);
+    if (match == 0) result.first_end = std::min(result.first_end, out.size());
     if (at > data.size() || (match > 0 && (offset == 0 || offset > out.size()))) return result;
     out.resize(out.size() + match);
     if (match > 0) repeat(out.data() + out.size() - match, offset, match);
@@ -81,7 +83,8 @@ void exercise(Bytes data, uint8_t stop, uint8_t cut) {
     require(decode_block(data, size, size, instructions) == streamed);
     require(!decode_block(data, size + 1 + cut, size + 1 + cut, instructions));
     const size_t wanted = size * stop / 256;
-    require(size == 0 || !decode_block(data, wanted, wanted, instructions) || !naive.is_well_formed);
+    if (decode_block(data, wanted, wanted, instructions))
+      require(size == 0 || wanted >= naive.first_end || !naive.is_well_formed);
 
     const std::optional<Data> start = decode_block(data, size, wanted, instructions);
     require(start ? start->size() >= wanted && std::equal(start->begin(), start->end(), naive.bytes.begin())

@@ -31,7 +31,7 @@ void exercise(Bytes manifest) {
   const auto store = std::make_shared<test::MemoryStore>();
   // Eight bytes, as they are and in LZ4S.
   store->files = {
-      {"manifest.json", std::string(text_of(manifest))}, {"r", "abcdefgh"}, {"z", {"\x26xy\2\0", 6}}};
+      {"manifest.json", std::string(text_of(manifest))}, {"r", "abcdefgh"}, {"z", {"\x26xy\2\0\0", 6}}};
   Asset asset;
   try {
     asset = Asset::open(store);

@@ -72,10 +72,10 @@ def faulty_url(tmp_path):
 
 @pytest.fixture
 def small_disk(tmp_path):
-    """Has room for a few MiB beyond what the disk cache leaves free."""
+    """Too small for the assets."""
     path = tmp_path / "disk"
     path.mkdir()
-    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=262m", "small", path], capture_output=True)
+    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=6m", "small", path], capture_output=True)
     need(mounting.returncode == 0, "only root can mount a small disk")
     yield path
     subprocess.run(["umount", "--lazy", path], check=True)
@@ -186,4 +186,5 @@ def test_soak(tmp_path, faulty_url, small_disk, mount):
         assert is_sanitized() or peak <= (CACHE_MIB + 64) * MIB
         if SECONDS >= 60 and not is_sanitized():
             check_growth(samples[name])
+            assert stats["bytes_fetched"] > stats["bytes_served"] / 10, "a cache kept the source idle"
     assert sum(mounted.stats()["retries"] for mounted in mounts.values()) > 0
