@@ -9,7 +9,7 @@
 namespace bvpfs {
 
 constexpr size_t kMostBlocks = 1 << 24;
-constexpr size_t kMostPlacements = 1 << 26;
+constexpr size_t kMostPlacements = 1 << 25;
 constexpr size_t kMostModalities = 10'000;
 constexpr size_t kMostFrames = 100'000;
 constexpr uint64_t kMostDifferentialBytes = 16 * kMiB;
