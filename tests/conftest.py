@@ -17,9 +17,13 @@ def private_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def mount(tmp_path):
-    """mount(SOURCE, *options) mounts for real, until the test ends, and returns a Mount."""
+def fuse():
     need(os.access("/dev/fuse", os.R_OK | os.W_OK), "no access to /dev/fuse")
+
+
+@pytest.fixture
+def mount(tmp_path, fuse):
+    """mount(SOURCE, *options) mounts for real, until the test ends, and returns a Mount."""
     with contextlib.ExitStack() as stack:
         made = []
 

@@ -5,7 +5,7 @@ from support.program import run
 
 
 @pytest.fixture
-def refusal(tmp_path):
+def refusal(tmp_path, fuse):
     """refusal(SOURCE) is the one line with which both `info` and `mount` fail."""
 
     def refuse(source):
