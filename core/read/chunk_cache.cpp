@@ -10,6 +10,10 @@ constexpr uint64_t kMostSpentBytes = 32 * kMiB;
 // A recycled chunk that is wanted again within this many bytes of loads shows a reader that rereads.
 constexpr uint64_t kRereadDistance = 256 * kMiB;
 
+uint64_t footprint(const Chunk& chunk) {
+  return chunk.data.size() + kBookkeepingBytes;
+}
+
 }  // namespace
 
 ChunkCache::Key::Key(const Block& block, const Box& box)
@@ -152,7 +156,7 @@ void ChunkCache::touch(Chunk& chunk, uint64_t bytes_read, std::vector<ChunkPtr>&
   if (chunk.state == Chunk::State::ready) ready_.erase(ready_.iterator_to(chunk));
   if (chunk.state == Chunk::State::spent) {
     spent_.erase(spent_.iterator_to(chunk));
-    spent_bytes_ -= size;
+    spent_bytes_ -= footprint(chunk);
     chunk.recycles = false;
   }
   chunk.bytes_read += bytes_read;
@@ -162,7 +166,7 @@ void ChunkCache::touch(Chunk& chunk, uint64_t bytes_read, std::vector<ChunkPtr>&
   }
   chunk.state = Chunk::State::spent;
   spent_.push_back(chunk);
-  spent_bytes_ += size;
+  spent_bytes_ += footprint(chunk);
   while (spent_bytes_ > kMostSpentBytes) evicted.push_back(evict(spent_.front()));
 }
 
@@ -170,7 +174,7 @@ ChunkPtr ChunkCache::evict(Chunk& chunk) {
   const bool is_spent = chunk.state == Chunk::State::spent;
   List& list = is_spent ? spent_ : ready_;
   list.erase(list.iterator_to(chunk));
-  if (is_spent) spent_bytes_ -= chunk.data.size();
+  if (is_spent) spent_bytes_ -= footprint(chunk);
   if (History* past = history_of({chunk.spec.block(), chunk.spec.box})) {
     if (is_spent) past->fate = History::Fate::recycled;
     if (chunk.bytes_read < chunk.data.size()) past->fate = History::Fate::evicted_unfinished;
@@ -192,7 +196,7 @@ bool ChunkCache::reclaim(uint64_t bytes) {
   const std::lock_guard lock(mutex_);
   for (uint64_t freed = 0; freed < bytes && !(spent_.empty() && ready_.empty());) {
     evicted.push_back(evict(spent_.empty() ? ready_.front() : spent_.front()));
-    freed += evicted.back()->data.size() + kBookkeepingBytes;
+    freed += footprint(*evicted.back());
   }
   return !evicted.empty();
 }

@@ -77,7 +77,14 @@ void Workers::work() {
   pthread_setname_np(pthread_self(), "bvpfs-work");
   std::unique_lock lock(mutex_);
   while (true) {
-    if (step(lock)) continue;
+    if (step(lock)) {
+      if (!queues_[0].empty()) continue;
+      // Prefetch can wait, and whoever shares this core is probably the reader or the thread that answers it.
+      lock.unlock();
+      std::this_thread::yield();
+      lock.lock();
+      continue;
+    }
     if (stopping_) return;
     ++idle_;
     wake_.wait(lock);
