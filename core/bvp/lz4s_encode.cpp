@@ -29,7 +29,8 @@ int compress_greedily(Bytes data, int acceleration, std::vector<char>& out) {
 bool rewards_search(Bytes piece, std::vector<char>& scratch) {
   if (piece.size() < 2 * kSampleBytes) return true;
   const size_t size = compress_greedily(piece.subspan(piece.size() / 2, kSampleBytes), 1, scratch);
-  return size < kSampleBytes * 6 / 10;
+  // Past its 64 KiB window the search is slower still, so it has to gain more.
+  return size < kSampleBytes * (piece.size() <= 64 * kKiB ? 60 : 55) / 100;
 }
 
 // The result is readable for kWideCopy bytes past its end, and lasts until this thread's next call.
