@@ -256,7 +256,7 @@ Command bench_command() {
           "FILE|SOURCE...",
           1,
           kAnyNumber,
-          "Time ways of reading a volume",
+          "Time ways of reading a volume.",
           "A FILE is a raw volume on any filesystem, or its .nhdr. A SOURCE is read in this process, with no "
           "mount. "
           "Every combination of the listed patterns, targets and settings is run. Targets that hold the same "

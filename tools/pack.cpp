@@ -77,7 +77,7 @@ Command pack_command() {
       "[NAME=]INPUT... -o OUTPUT",
       1,
       kAnyNumber,
-      "Make a BVP asset from volume files",
+      "Make a BVP asset from volume files.",
       "Each INPUT becomes a modality. It may be raw (- is standard input), NRRD, MetaImage, NIfTI, MINC, "
       "MRC, "
       "NumPy or TIFF, or a BVP SOURCE, whose modalities are all kept. The output appears only when it is "

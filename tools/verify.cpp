@@ -111,7 +111,7 @@ Command verify_command() {
       "SOURCE",
       1,
       1,
-      "Check every block of an asset",
+      "Check every block of an asset.",
       "Reads and decodes each block of every level and frame, and checks its checksum. Prints the damaged "
       "regions "
       "and exits with status 1 if there are any. A remote source is downloaded afresh unless --disk-cache or "
