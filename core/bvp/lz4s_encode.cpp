@@ -30,7 +30,8 @@ bool rewards_search(Bytes piece, std::vector<char>& scratch) {
   if (piece.size() < 2 * kSampleBytes) return true;
   const size_t size = compress_greedily(piece.subspan(piece.size() / 2, kSampleBytes), 1, scratch);
   // Past its 64 KiB window the search is slower still, so it has to gain more.
-  return size < kSampleBytes * (piece.size() <= 64 * kKiB ? 60 : 55) / 100;
+  const size_t percent = piece.size() <= 64 * kKiB ? 60 : piece.size() <= 128 * kKiB ? 55 : 50;
+  return size < kSampleBytes * percent / 100;
 }
 
 // The result is readable for kWideCopy bytes past its end, and lasts until this thread's next call.
