@@ -76,7 +76,7 @@ AssetStore::Parts Backends::Shared::open_local(const std::string& source) {
     }
   } else {
     auto object =
-        std::make_shared<LocalFile>(file.path, Pin::of(file.status, source), statistics, &open_files);
+        std::make_shared<LocalFile>(file.path, FileVersion::of(file.status, source), statistics, &open_files);
     if (std::optional<Archive> archive = read_archive(*object)) {
       parts.archive = std::move(*archive);
       parts.archive_file = std::move(object);

@@ -14,38 +14,7 @@ namespace {
 
 constexpr size_t kMostOpenFiles = 64;
 
-int64_t nanoseconds(const timespec& time) {
-  return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
-}
-
-uint64_t identity_of(const struct stat& status) {
-  const uint64_t parts[] = {status.st_dev, status.st_ino, static_cast<uint64_t>(nanoseconds(status.st_mtim))};
-  return XXH3_64bits(parts, sizeof parts);
-}
-
-// File times move in ticks, so a write in the same tick as the last one would leave no trace.
-void wait_for_tick_after(int64_t time) {
-  constexpr int64_t kLongestTick = 10'000'000;
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  if (time >= nanoseconds(now) && time <= nanoseconds(now) + kLongestTick) {
-    std::this_thread::sleep_for(std::chrono::nanoseconds(kLongestTick));
-  }
-}
-
 }  // namespace
-
-Pin Pin::of(const struct stat& status, std::string_view path) {
-  if (!S_ISREG(status.st_mode)) fail(Cause::invalid, "{}: not a regular file", path);
-  wait_for_tick_after(nanoseconds(status.st_ctim));
-  return {static_cast<uint64_t>(status.st_size), identity_of(status), nanoseconds(status.st_ctim)};
-}
-
-bool Pin::holds_for(const struct stat& status) const {
-  // Deleting a file moves its change time too, but leaves an open one as it was.
-  return size == static_cast<uint64_t>(status.st_size) && identity == identity_of(status) &&
-         (changed == nanoseconds(status.st_ctim) || status.st_nlink == 0);
-}
 
 std::shared_ptr<const File> OpenFiles::find(const void* user) {
   const std::lock_guard lock(mutex_);
@@ -99,7 +68,7 @@ std::shared_ptr<const File> LocalFile::open() {
 }
 
 void LocalFile::check_unchanged(const File& file) const {
-  if (!pin_.holds_for(file.status())) changed();
+  if (!pin_.is_unchanged(file.status())) changed();
 }
 
 void LocalFile::changed() const {

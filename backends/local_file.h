@@ -7,20 +7,10 @@
 
 #include "backends/object.h"
 #include "core/file.h"
+#include "core/file_version.h"
 #include "core/statistics.h"
 
 namespace bvpfs {
-
-// Which file a path led to, and its state.
-struct Pin {
-  uint64_t size = 0;
-  uint64_t identity = 0;  // a hash of device, inode and modification time
-  int64_t changed = 0;    // the inode's change time, which no writer can set back
-
-  // Throws unless `status` is that of a regular file.
-  static Pin of(const struct stat& status, std::string_view path);
-  bool holds_for(const struct stat& status) const;
-};
 
 // Keeps the most recently used archives open, so that any number of them need few descriptors. Thread-safe.
 class OpenFiles {
@@ -37,7 +27,7 @@ class OpenFiles {
 class LocalFile : public Object {
  public:
   // `path` is absolute and has no symbolic links. Without `open_files`, each read opens the file.
-  LocalFile(std::string path, const Pin& pin, Statistics& statistics, OpenFiles* open_files = nullptr)
+  LocalFile(std::string path, const FileVersion& pin, Statistics& statistics, OpenFiles* open_files = nullptr)
       : path_(std::move(path)), pin_(pin), statistics_(statistics), open_files_(open_files) {}
   ~LocalFile() override;
 
@@ -51,7 +41,7 @@ class LocalFile : public Object {
   [[noreturn]] void changed() const;
 
   const std::string path_;
-  const Pin pin_;
+  const FileVersion pin_;
   Statistics& statistics_;
   OpenFiles* const open_files_;
 };

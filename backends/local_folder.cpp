@@ -70,7 +70,7 @@ uint32_t LocalFolder::add(const std::string& path) {
 }
 
 uint32_t LocalFolder::add(const RealPath& file) {
-  pins_.push_back(Pin::of(file.status, file.path));
+  pins_.push_back(FileVersion::of(file.status, file.path));
   paths_.add(std::string_view(file.path).substr(file.path.starts_with(prefix_) ? prefix_.size() : 0));
   return paths_.size() - 1;
 }

@@ -39,7 +39,7 @@ class LocalFolder {
   std::vector<std::string> allowed_;  // likewise
   Statistics& statistics_;
   NameList paths_;  // real paths, without prefix_ where they have it
-  std::vector<Pin> pins_;
+  std::vector<FileVersion> pins_;
 
   // Blocks mostly share a directory, which is then resolved once.
   struct Directory {

@@ -55,6 +55,8 @@ Options backend_options() {
        "The server for s3:// URLs (default: $AWS_ENDPOINT_URL, the profile's, or Amazon's)."},
       {"s3-region", "NAME", "The region to try first (default: $AWS_REGION, the profile's, or us-east-1)."},
       {"s3-profile", "NAME", "The profile in ~/.aws (default: $AWS_PROFILE or 'default')."},
+      {"s3-addressing", "auto|path|virtual",
+       "Whether the bucket goes in the path or in the host name (default: the profile's, or auto)."},
       {"s3-anonymous", "", "Do not sign S3 requests, even if there are keys."},
   };
 }
@@ -92,6 +94,7 @@ BackendOptions backend_options_from(const Arguments& arguments) {
   remote.s3_endpoint = text("s3-endpoint");
   remote.s3_region = text("s3-region");
   remote.s3_profile = text("s3-profile");
+  remote.s3_addressing = text("s3-addressing");
   remote.s3_anonymous = arguments.has("s3-anonymous");
   return options;
 }

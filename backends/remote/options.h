@@ -26,6 +26,7 @@ struct RemoteOptions {
   std::string s3_endpoint;
   std::string s3_region;
   std::string s3_profile;
+  std::string s3_addressing;
   bool s3_anonymous = false;
 };
 
