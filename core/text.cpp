@@ -1,11 +1,31 @@
 #include "core/text.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/error.h"
 
 namespace bvpfs {
+namespace {
+
+// Of the UTF-8 character that `text` starts with, or 0 if that is malformed. Requires that it is not empty.
+size_t character_length(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return 1;
+  const size_t length = std::countl_one(lead);
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  uint32_t code = lead & (0x7F >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3F);
+  }
+  constexpr uint32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code >= kLeastOfLength[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+}  // namespace
 
 std::string lower_case(std::string_view text) {
   std::string result(text);
@@ -22,11 +42,37 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
 }
 
-std::string on_one_line(std::string_view text) {
-  std::string result(text);
-  std::replace_if(
-      result.begin(), result.end(), [](unsigned char byte) { return byte < 0x20 || byte == 0x7f; }, ' ');
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const size_t length = character_length(text);
+    if (length == 0) return false;
+    text.remove_prefix(length);
+  }
+  return true;
+}
+
+std::string with_controls_replaced(std::string_view text, std::string (*replacement)(uint8_t code)) {
+  std::string result;
+  size_t copied = 0;
+  for (size_t at = 0, length = 0; at < text.size(); at += length) {
+    length = std::max<size_t>(character_length(text.substr(at)), 1);
+    // From U+0080 to U+00BF, a character is 0xC2 and then its own code.
+    if (length > 1 && text[at] != '\xC2') continue;
+    const auto code = static_cast<uint8_t>(text[at + length - 1]);
+    if (code >= 0x20 && (code < 0x7F || code > 0x9F)) continue;
+    result.append(text.substr(copied, at - copied)).append(replacement(code));
+    copied = at + length;
+  }
+  result.append(text.substr(copied));
   return result;
+}
+
+std::string on_one_line(std::string_view text) {
+  return with_controls_replaced(text, [](uint8_t) { return std::string(" "); });
+}
+
+std::string unicode_escape(uint8_t code) {
+  return fmt::format("\\u{:04x}", code);
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {

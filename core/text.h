@@ -12,7 +12,13 @@ namespace bvpfs {
 
 std::string lower_case(std::string_view text);  // ASCII only
 std::string_view trimmed(std::string_view text);
+bool is_utf8(std::string_view text);
+
+// `text` with replacement(code) in place of each control character: C0, DEL and C1. A byte from 0x80 to 0x9F
+// that is no part of a UTF-8 character counts too, since an 8-bit terminal obeys it.
+std::string with_controls_replaced(std::string_view text, std::string (*replacement)(uint8_t code));
 std::string on_one_line(std::string_view text);  // each control character becomes a space
+std::string unicode_escape(uint8_t code);        // as in JSON: a backslash, "u00" and two hexadecimal digits
 
 // Cuts at every one of `separators`. Parts are trimmed, and may be empty.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/formats/view.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "tools/session.h"
 
@@ -18,7 +19,7 @@ std::string as_json(const Asset& asset) {
       entry["levels"].push_back(nlohmann::ordered_json::parse(volume_json(level.info())));
     report["modalities"].push_back(std::move(entry));
   }
-  return report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return json_text(report, 2) + "\n";
 }
 
 std::string describe(const Modality& modality) {

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/formats/view.h"
+#include "core/json_text.h"
 
 namespace bvpfs {
 namespace {
@@ -18,7 +19,7 @@ std::string text_of(const Json& object) {
   for (const auto& item : object.items()) {
     const int indent = item.key() == "absent_views" ? 2 : -1;
     text += (text.empty() ? "{\n  \"" : ",\n  \"") + item.key() + "\": ";
-    for (const char letter : item.value().dump(indent, ' ', false, Json::error_handler_t::replace)) {
+    for (const char letter : json_text(item.value(), indent)) {
       text += letter;
       if (letter == '\n') text += "  ";
     }

@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/json_text.h"
+
 namespace bvpfs {
 namespace {
 
@@ -66,7 +68,7 @@ class ManifestWriter {
 
     Json head{{"asset", asset}, {"formats", Json::array()}, {"modalities", modalities_}};
     for (const Format& format : formats_) head["formats"].push_back(describe(format));
-    std::string text = head.dump(-1, ' ', false, Json::error_handler_t::replace);
+    std::string text = json_text(head);
     text.back() = ',';
     return text.append(R"("blocks":[)").append(blocks_.data(), blocks_.size()).append("]}\n");
   }

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/json_text.h"
 
 namespace bvpfs::bench {
 namespace {
@@ -50,7 +51,7 @@ Json to_json(const Result& result) {
 std::string results_json(std::span<const Result> results) {
   Json rows = Json::array();
   for (const Result& result : results) rows.push_back(to_json(result));
-  return Json{{"results", rows}}.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text({{"results", rows}}, 2) + "\n";
 }
 
 ReaderCounts counts_of_mount(const std::string& statistics) {
