@@ -1,6 +1,5 @@
 // Labels from the cells of a table, and back.
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <cmath>
 #include <map>
@@ -9,6 +8,7 @@
 #include "core/file.h"
 #include "core/formats/label_table.h"
 #include "core/formats/labels.h"
+#include "core/formats/text_cell.h"
 #include "core/text.h"
 
 namespace bvpfs {
@@ -23,15 +23,6 @@ std::optional<Colour> hex_colour(std::string_view text) {
     return std::nullopt;
   return Colour{static_cast<uint8_t>(bits >> 16), static_cast<uint8_t>(bits >> 8),
                 static_cast<uint8_t>(bits)};
-}
-
-bool is_utf8(std::string text) {
-  const std::unique_ptr<void, decltype(&iconv_close)> converter(iconv_open("UTF-8", "UTF-8"), iconv_close);
-  char* from = text.data();
-  char* to = text.data();
-  size_t left = text.size();
-  size_t room = text.size();
-  return iconv(converter.get(), &from, &left, &to, &room) == 0;
 }
 
 // Whole numbers up to 255, or fractions up to 1.
@@ -56,7 +47,7 @@ int64_t value_of(std::string_view cell) {
 
 Label label_under_heading(const Cells& cells, const LabelColumns& columns) {
   const auto cell = [&](size_t index) { return index < cells.size() ? cells[index] : ""; };
-  Label label{value_of(cell(columns.value)), cell(columns.name)};
+  Label label{value_of(cell(columns.value)), text_from_cell(cell(columns.name))};
   std::string colour;
   if (columns.colour) {
     colour = cell(*columns.colour);
@@ -132,13 +123,7 @@ std::vector<Label> import_labels(const std::string& path) {
 std::string labels_tsv(const std::vector<Label>& labels) {
   std::string text(kLabelsHeading);
   for (const Label& label : labels) {
-    std::string name = on_one_line(label.name);
-    if (trimmed(name).starts_with('"')) {
-      std::string quoted;
-      for (const char letter : name) quoted.append(letter == '"' ? 2 : 1, letter);
-      name = '"' + quoted + '"';
-    }
-    text += fmt::format("{}\t{}\t{}\n", label.value, name,
+    text += fmt::format("{}\t{}\t{}\n", label.value, cell_from_text(label.name),
                         label.colour ? fmt::format("#{:02x}", fmt::join(*label.colour, "")) : "");
   }
   return text;

@@ -174,7 +174,10 @@ std::vector<Label> read_extensions(ByteSource& source, uint64_t bytes) {
   const std::string_view first =
       std::string_view(text).substr(std::min(text.size(), kExtenderBytes + kExtensionStartBytes));
   if (!first.starts_with(kLabelsHeading)) return {};
-  return parse_labels(first.substr(0, first.find('\0')));
+  const size_t end = first.find('\0');
+  if (end == first.npos && bytes > text.size())
+    fail(Cause::invalid, "its label table is over the limit of {}", format_size(kMostLabelTableBytes));
+  return parse_labels(first.substr(0, end));
 }
 
 // The .img file beside a .hdr file. Either may be compressed.

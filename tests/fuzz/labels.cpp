@@ -13,6 +13,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   } catch (const Error&) {
     return 0;
   }
-  if (parse_labels(labels_tsv(labels)).size() != labels.size()) std::abort();
+  if (parse_labels(labels_tsv(labels)) != labels) std::abort();
   return 0;
 }

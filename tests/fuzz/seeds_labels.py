@@ -6,6 +6,7 @@ TABLES = [
     '1 255 0 0 1 1 1 "Label 1"\n',
     'Title\nid;name;r;g;b\n1;"a ""b""";0.5;0;1\n',
     "value\tname\tcolour\n-1\tOutside\t#102030\n",
+    "value\tname\tcolour\n1\t'=a,\\u002db\\\\\t\n2\t't Hart\t\n",
 ]
 
 
