@@ -282,6 +282,8 @@ class Scanner {
         });
       }
       block_.encoding = known_codec_;
+    } else if (block_.base != kNone) {
+      keeping_first_error([] { fail(Cause::invalid, "BVPFS_base is only for a block with data"); });
     }
     if (coarser_.block != kNone) result_.table.coarser[id()] = coarser_;
     result_.table.add(block_, format_, std::exchange(placements_, {}));

@@ -12,8 +12,8 @@ namespace bvpfs {
 struct ScannedManifest {
   nlohmann::json sections = nlohmann::json::object();  // asset, meta, formats and modalities
   BlockTable table;
-  // The first block with an unknown encoding or unreachable data. An unknown required extension, which may
-  // be declared further on, would be the better explanation.
+  // The first block with an unknown encoding, unreachable data or a base and no data. An unknown required
+  // extension, which may be declared further on, would be the better explanation.
   std::exception_ptr block_error;
 };
 

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from support.bvp import Asset, noise
 from support.packed import Packed
 from support.program import run
 
@@ -79,3 +80,14 @@ def test_a_leaf_that_is_placed_10_to_the_12_times_is_read_once(tmp_path):
     (tmp_path / "leaf").write_bytes(b"\x30abc\x01\x00\x00")
     report = run("verify", tmp_path, status=1).stdout.decode().splitlines()
     assert len(report) == 101 and "further places" in report[-1]
+
+
+@pytest.mark.parametrize("base", [0, 4_000_000_000])
+@pytest.mark.parametrize("placed", [True, False])
+def test_a_base_on_a_block_without_data_is_refused_at_open(tmp_path, base, placed):
+    asset = Asset.of(noise((4, 4, 4)))
+    asset.blocks[1]["BVPFS_base"] = base
+    if not placed:
+        asset.blocks[1]["placements"] = []
+    for command in ["info", "verify"]:
+        assert "blocks[1]: BVPFS_base" in run(command, asset.write(tmp_path / "a.bvp"), status=1).stderr
