@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "backends/archive.h"
+#include "core/metadata_checksum.h"
 
 namespace bvpfs {
 namespace {
@@ -13,7 +14,8 @@ constexpr uint64_t kHeadBytes = kSignature.size() + sizeof(uint32_t);
 // SAX handler for [{"path": ..., "size": ...}, ...]. Other keys may hold anything.
 class IndexParser {
  public:
-  IndexParser(uint64_t data_start, uint64_t file_size) : offset_(data_start), file_size_(file_size) {}
+  IndexParser(uint64_t data_start, uint64_t file_size, bool starts_with_checksum)
+      : offset_(data_start), file_size_(file_size), expects_checksum_(starts_with_checksum) {}
   ArchiveListing take() { return std::move(listing_); }
 
   bool start_array(size_t) {
@@ -34,7 +36,10 @@ class IndexParser {
   }
   bool key(std::string& name) {
     using namespace std::string_view_literals;
-    if (depth_ == kInEntry) key_ = name == "path"sv ? Key::path : name == "size"sv ? Key::size : Key::other;
+    if (depth_ != kInEntry) return true;
+    if (name == kSafIndexChecksum.key && !std::exchange(expects_checksum_, false))
+      kSafIndexChecksum.fail_mismatch();
+    key_ = name == "path"sv ? Key::path : name == "size"sv ? Key::size : Key::other;
     return true;
   }
   bool string(std::string& text) {
@@ -97,6 +102,7 @@ class IndexParser {
   ArchiveListing listing_;
   uint64_t offset_;
   const uint64_t file_size_;
+  bool expects_checksum_;
   int depth_ = 0;
   Key key_ = Key::other;
   std::string path_;
@@ -117,10 +123,11 @@ ArchiveListing list_saf(Object& object) {
     fail(Cause::invalid, "{}: the archive is truncated: it ends inside its index", object.name());
   }
   const std::string index = read_index(object, kHeadBytes, index_size);
-  IndexParser parser(kHeadBytes + index_size, object.size());
-  at_place(object.name(),
-           [&] { nlohmann::json::sax_parse(index.data(), index.data() + index.size(), &parser); });
-  return parser.take();
+  return at_place(object.name(), [&] {
+    IndexParser parser(kHeadBytes + index_size, object.size(), kSafIndexChecksum.check(index));
+    nlohmann::json::sax_parse(index.data(), index.data() + index.size(), &parser);
+    return parser.take();
+  });
 }
 
 }  // namespace bvpfs

@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "backends/archive.h"
+#include "core/checksum.h"
+#include "core/metadata_checksum.h"
 
 namespace bvpfs {
 namespace {
@@ -74,11 +76,28 @@ ByteRange find_directory(Object& object) {
   return directory;
 }
 
-// Fields that do not fit in 32 bits are all ones, and follow in an extra field.
-void read_zip64_fields(std::string_view extra, Member& member) {
-  while (extra.size() >= 4 && field<uint16_t>(extra, 0) != 1) {
+// An entry's extra fields from the one with `id` on. Less than a field's header is left if there is none.
+std::string_view from_extra_field(std::string_view extra, uint16_t id) {
+  while (extra.size() >= 4 && field<uint16_t>(extra, 0) != id) {
     extra.remove_prefix(std::min<size_t>(extra.size(), 4 + field<uint16_t>(extra, 2)));
   }
+  return extra;
+}
+
+// Our field counts only where it ends the directory, so that an archive opens after a tool has added to it.
+void check_directory(std::string_view directory, std::string_view last_extra) {
+  const std::string_view ours = from_extra_field(last_extra, kZipChecksumField);
+  if (ours.size() != 4 + sizeof(uint64_t) || ours.end() != directory.end()) return;
+  directory.remove_suffix(sizeof(uint64_t));
+  if (field<uint64_t>(ours, 4) == checksum(bytes_of(directory))) return;
+  damaged(
+      "its checksum does not match; if you edited the archive on purpose, unzip it, and use the folder or "
+      "zip that anew");
+}
+
+// Fields that do not fit in 32 bits are all ones, and follow in an extra field.
+void read_zip64_fields(std::string_view extra, Member& member) {
+  extra = from_extra_field(extra, 1);
   if (extra.size() < 4) return;
   size_t at = 4;
   for (uint64_t* value : {&member.size, &member.stored_size, &member.offset}) {
@@ -94,6 +113,7 @@ Packing packing_of(std::string_view entry) {
 
 ArchiveListing read_entries(std::string_view directory) {
   ArchiveListing listing;
+  const std::string_view whole = directory;
   std::string name;
   while (!directory.empty()) {
     if (!directory.starts_with("PK\1\2"))
@@ -115,6 +135,7 @@ ArchiveListing read_entries(std::string_view directory) {
     if (!name.ends_with('/')) listing.add(name, member);
     const size_t length = kEntryBytes + name.size() + extra.size() + field<uint16_t>(directory, 32);
     directory.remove_prefix(part(directory, 0, length).size());
+    if (directory.empty()) check_directory(whole, extra);
   }
   return listing;
 }

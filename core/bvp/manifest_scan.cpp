@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/metadata_checksum.h"
 
 namespace bvpfs {
 namespace {
@@ -57,7 +58,8 @@ Role role_in_block(std::string_view key) {
 // The methods are those that nlohmann::json::sax_parse calls.
 class Scanner {
  public:
-  Scanner(Store& store, ScannedManifest& result) : store_(store), result_(result) {}
+  Scanner(Store& store, ScannedManifest& result, bool starts_with_checksum)
+      : store_(store), result_(result), expects_checksum_(starts_with_checksum) {}
 
   bool null() {
     const bool is_optional = open_.empty() ? false : open_.back() == Role::block;
@@ -125,6 +127,8 @@ class Scanner {
   bool key(std::string& name) {
     switch (open_.back()) {
       case Role::manifest:
+        if (name == kManifestChecksum.key && !std::exchange(expects_checksum_, false))
+          kManifestChecksum.fail_mismatch();
         role_ = name == "blocks" ? Role::blocks : Role::ignored;
         if (name == "asset" || name == "meta" || name == "formats" || name == "modalities")
           role_ = Role::tree;
@@ -302,6 +306,7 @@ class Scanner {
 
   Store& store_;
   ScannedManifest& result_;
+  bool expects_checksum_;
 
   std::vector<Role> open_;
   Role role_ = Role::manifest;
@@ -332,11 +337,11 @@ std::optional<uint64_t> as_whole_number(double number) {
 
 ScannedManifest scan_manifest(Bytes json, Store& store) {
   ScannedManifest result;
-  Scanner scanner(store, result);
   const std::string_view text = text_of(json);
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     fail(Cause::invalid, "this is UTF-16; JSON must be saved as UTF-8");
   }
+  Scanner scanner(store, result, kManifestChecksum.check(text));
   Json::sax_parse(text.data(), text.data() + text.size(), &scanner);
   return result;
 }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/json_text.h"
+#include "core/metadata_checksum.h"
 
 namespace bvpfs {
 namespace {
@@ -70,7 +71,11 @@ class ManifestWriter {
     for (const Format& format : formats_) head["formats"].push_back(describe(format));
     std::string text = json_text(head);
     text.back() = ',';
-    return text.append(R"("blocks":[)").append(blocks_.data(), blocks_.size()).append("]}\n");
+    // On a line of its own, which is easy to delete.
+    text.insert(1, fmt::format("\n{},\n", kManifestChecksum.blank_entry()));
+    text.append(R"("blocks":[)").append(blocks_.data(), blocks_.size()).append("]}\n");
+    kManifestChecksum.fill_in(text);
+    return text;
   }
 
  private:

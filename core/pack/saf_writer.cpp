@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/metadata_checksum.h"
 #include "core/pack/archive_writer.h"
 
 namespace bvpfs {
@@ -44,12 +45,13 @@ class SafWriter final : public ArchiveWriter {
   }
 
   void finish(std::string_view manifest) override {
-    std::string index =
-        fmt::format(R"([{{"path":"manifest.json","mime":"application/json","size":{}}})", manifest.size());
+    std::string index = fmt::format(R"([{{{},"path":"manifest.json","mime":"application/json","size":{}}})",
+                                    kSafIndexChecksum.blank_entry(), manifest.size());
     const uint64_t padding = close_gap(kIndexStart + index.size() + entries_.size() + 1 + manifest.size());
     index += entries_;
     index.append(padding, ' ');
     index += ']';
+    kSafIndexChecksum.fill_in(index);
 
     uint8_t index_size[sizeof(uint32_t)];
     store<uint32_t>(index_size, index.size());

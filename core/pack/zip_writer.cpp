@@ -2,6 +2,8 @@
 // beside the central directory, so that a remote reader finds both in the tail.
 #include <libdeflate.h>
 
+#include "core/checksum.h"
+#include "core/metadata_checksum.h"
 #include "core/pack/archive_writer.h"
 
 namespace bvpfs {
@@ -35,34 +37,18 @@ class ZipWriter final : public ArchiveWriter {
  public:
   explicit ZipWriter(const File& file) : file_(file) {}
 
-  uint64_t add(const std::string& name, Bytes data) override {
-    const uint64_t size = data.size();
-    const std::string wide_sizes = size >= kSeeZip64 ? record(size, size) : "";
-    const std::string local_extra = zip64_extra(wide_sizes);
-    const std::string central_extra = zip64_extra(wide_sizes + (end_ >= kSeeZip64 ? record(end_) : ""));
-    const std::string common = record(
-        central_extra.empty() ? kPlainVersion : kZip64Version, /*flags*/ uint16_t{0}, /*stored*/ uint16_t{0},
-        /*time*/ uint16_t{0}, kFirstDayOf1980, libdeflate_crc32(0, data.data(), size), narrow(size),
-        narrow(size), static_cast<uint16_t>(name.size()));
-
-    directory_ +=
-        "PK\1\2" + record(kMadeOnUnix) + common +
-        record(static_cast<uint16_t>(central_extra.size()), /*comment*/ uint16_t{0}, /*disk*/ uint16_t{0},
-               /*binary*/ uint16_t{0}, kReadableFile, narrow(end_)) +
-        name + central_extra;
-    ++count_;
-    append(
-        bytes_of("PK\3\4" + common + record(static_cast<uint16_t>(local_extra.size())) + name + local_extra));
-    append(data);
-    return end_ - size;
-  }
+  uint64_t add(const std::string& name, Bytes data) override { return add_entry(name, data, ""); }
 
   void read_back(const std::string&, uint64_t offset, MutableBytes out) const override {
     file_.read_at(offset, out);
   }
 
   void finish(std::string_view manifest) override {
-    add("manifest.json", bytes_of(manifest));
+    // A comment would be the usual place, but VPT takes the last 22 bytes for the end record.
+    add_entry("manifest.json", bytes_of(manifest),
+              record(kZipChecksumField, uint16_t{sizeof(uint64_t)}, uint64_t{0}));
+    directory_.resize(directory_.size() - sizeof(uint64_t));
+    directory_ += record(checksum(bytes_of(directory_)));
     const uint64_t start = end_;
     const uint64_t size = directory_.size();
     append(bytes_of(directory_));
@@ -81,6 +67,30 @@ class ZipWriter final : public ArchiveWriter {
   }
 
  private:
+  // `own_extra` ends the entry in the directory.
+  uint64_t add_entry(const std::string& name, Bytes data, const std::string& own_extra) {
+    const uint64_t size = data.size();
+    const std::string wide_sizes = size >= kSeeZip64 ? record(size, size) : "";
+    const std::string local_extra = zip64_extra(wide_sizes);
+    const std::string wide_extra = zip64_extra(wide_sizes + (end_ >= kSeeZip64 ? record(end_) : ""));
+    const std::string central_extra = wide_extra + own_extra;
+    const std::string common = record(
+        wide_extra.empty() ? kPlainVersion : kZip64Version, /*flags*/ uint16_t{0}, /*stored*/ uint16_t{0},
+        /*time*/ uint16_t{0}, kFirstDayOf1980, libdeflate_crc32(0, data.data(), size), narrow(size),
+        narrow(size), static_cast<uint16_t>(name.size()));
+
+    directory_ +=
+        "PK\1\2" + record(kMadeOnUnix) + common +
+        record(static_cast<uint16_t>(central_extra.size()), /*comment*/ uint16_t{0}, /*disk*/ uint16_t{0},
+               /*binary*/ uint16_t{0}, kReadableFile, narrow(end_)) +
+        name + central_extra;
+    ++count_;
+    append(
+        bytes_of("PK\3\4" + common + record(static_cast<uint16_t>(local_extra.size())) + name + local_extra));
+    append(data);
+    return end_ - size;
+  }
+
   void append(Bytes data) {
     file_.write_at(end_, data);
     end_ += data.size();

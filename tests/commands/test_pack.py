@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from support.bvp import Asset, noise
-from support.packed import Packed
+from support.packed import Packed, with_checksum
 from support.program import run
 
 TYPES = "uint8 int8 uint16 int16 uint32 int32 uint64 int64 float32 float64".split()
@@ -239,7 +239,9 @@ def test_repacking_keeps_everything_but_the_codec_and_levels(pack, tmp_path):
     extras = '"semanticType":"CT","description":"d","BVPFS_scale":{"slope":2,"intercept":1},'
     extras += '"BVPFS_origin":[1,2,0.1],"BVPFS_direction":[[0,1,0],[-1,0,0],[0,0,1]],'
     text = manifest.read_text().replace('"name":', extras + '"name":')
-    manifest.write_text(text.replace('"version"', '"author":"A","copyright":"C","version"'))
+    text = text.replace('"version"', '"author":"A","copyright":"C","version"')
+    edited = "{" + text.split("\n", 2)[2]  # without the line of the old checksum
+    manifest.write_bytes(with_checksum(edited.encode(), b"BVPFS_manifestChecksum"))
     run("pack", folder, pack(voxels[0, ..., 0]), "--codec", "zstd", "--levels", 2, "-o", tmp_path / "new")
 
     old, new = Packed(folder), Packed(tmp_path / "new")

@@ -1,7 +1,7 @@
 """Assets that a released `pack` wrote must open, whole, for ever. Add to released/, and never change it.
 
 Each is `pack ramp=ramp.npy --spacing 0.5,1,2 --block 8x8x4 --levels 2 --differential` of ramp(), with the
-codec and container in its name.
+codec and container in its name. From series 2 on, the manifest and the index have checksums.
 """
 
 import json
@@ -20,7 +20,9 @@ def ramp():
     return frames
 
 
-@pytest.mark.parametrize("name", ["1-lz4s.bvp", "1-deflate.zip", "1-zstd.bvp"])
+@pytest.mark.parametrize(
+    "name", ["1-lz4s.bvp", "1-deflate.zip", "1-zstd.bvp", "2-lz4s.bvp", "2-deflate.zip", "2-zstd"]
+)
 def test_it_still_opens(name):
     asset = Path(__file__).parent / "released" / name
     halved = ramp().reshape(2, 2, 2, 4, 2, 8, 2).mean((2, 4, 6)).astype("<i2")

@@ -3,6 +3,7 @@
 import json
 
 from support.bvp import mono_format
+from support.packed import with_checksum
 
 RAW = {"dimensions": [2, 2, 2], "format": 0, "data": "r"}
 PACKED = {"dimensions": [2, 2, 2], "format": 0, "data": "z", "encoding": "lz4s"}
@@ -55,3 +56,5 @@ def write(folder):
     ]
     for index, seed in enumerate(seeds):
         (folder / f"manifest{index}").write_text(json.dumps(seed, separators=(",", ":")))
+    # One only, since nearly every change to it ends at the checksum.
+    (folder / "checked").write_bytes(with_checksum(json.dumps(seeds[0]).encode(), b"BVPFS_manifestChecksum"))

@@ -1,12 +1,30 @@
 """A naive reader of `bvpfs pack` output, from docs/extensions.md. It insists on what bvp2raw needs."""
 
 import json
+import re
+import struct
 import zipfile
 import zlib
 
 import numpy as np
 import xxhash
 import zstandard
+
+
+def text_checksum(text):
+    return xxhash.xxh3_64_hexdigest(text.translate(None, bytes(range(0x21))))
+
+
+def with_checksum(text, key):
+    """Puts the entry in front of the first one of a JSON text."""
+    start, _, rest = text.partition(b"{")
+    rest = b'",' + rest
+    return b'%b{"%b":"%b%b' % (start, key, text_checksum(rest).encode(), rest)
+
+
+def check_text(text, key):
+    entry = re.match(rb'\[?\{\s*"%b":"([0-9a-f]{16})' % key, text)
+    assert entry[1].decode() == text_checksum(text[entry.end() :])
 
 
 def read_members(path):
@@ -16,9 +34,14 @@ def read_members(path):
     data = path.read_bytes()
     if data.startswith(b"PK"):
         with zipfile.ZipFile(path) as archive:
+            assert data[-22:-18] == b"PK\5\6"  # where VPT looks for it
+            field = archive.infolist()[-1].extra[-12:]
+            directory = data[archive.start_dir : data.rindex(field) + 4]
+            assert field == struct.pack("<HHQ", 0x5642, 8, xxhash.xxh3_64_intdigest(directory))
             return {name: archive.read(name) for name in archive.namelist()}
     assert data[:12] == b"\xabSAF 10\xbb\r\n\x1a\n"
     offset = 16 + int.from_bytes(data[12:16], "little")
+    check_text(data[16:offset], b"BVPFS_indexChecksum")
     members = {}
     for entry in json.loads(data[16:offset]):
         members[entry["path"]] = data[offset : offset + entry["size"]]
@@ -67,6 +90,7 @@ def unpack_zstd(data, shape):
 class Packed:
     def __init__(self, path):
         self.members = read_members(path)
+        check_text(self.members["manifest.json"], b"BVPFS_manifestChecksum")
         self.manifest = json.loads(self.members["manifest.json"])
         self.blocks = self.manifest["blocks"]
         self.modalities = self.manifest["modalities"]
