@@ -12,12 +12,6 @@
 namespace bvpfs {
 namespace {
 
-constexpr size_t kMostLevels = 64;
-// A short manifest can ask for much by using one long chain of frames, or one long list of labels, many
-// times.
-constexpr uint64_t kMostRootsBeyondBlocks = 200'000;
-constexpr uint64_t kMostDescriptionBytes = kGiB;
-
 struct Level {
   BlockId root;  // of all frames
   Vec3 dimensions;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/box.h"
+#include "core/bvp/limits.h"
 #include "core/bytes.h"
 
 namespace bvpfs {
@@ -43,8 +44,5 @@ const Codec* find_codec(std::string_view name);
 constexpr uint64_t most_encoded_bytes(uint64_t bytes) {
   return bytes + bytes / 2 + 4 * kKiB;
 }
-
-// Raw and LZ4S blocks of any size are decoded as a stream. Others must fit in memory, so they have a limit.
-constexpr uint64_t kMostUnstreamedBlockBytes = 256 * kMiB;
 
 }  // namespace bvpfs

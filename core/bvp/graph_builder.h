@@ -7,9 +7,6 @@
 
 namespace bvpfs {
 
-constexpr uint32_t kMostNesting = 1000;
-constexpr uint64_t kMostVolumeBytes = uint64_t{1} << 62;
-
 // Each block is visited once, however often it is placed. Blocks under no root are left alone.
 class GraphBuilder {
  public:

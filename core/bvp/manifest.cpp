@@ -12,9 +12,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr uint64_t kMostElementBytes = 64 * kKiB;
-constexpr size_t kMostFamilyBytes = 64;
-
 constexpr std::string_view kKnownExtensions[] = {
     "EXT_format_mono", "BVPFS_multiresolution", "BVPFS_animation",    "BVPFS_geometry", "BVPFS_values",
     "BVPFS_labels",    "BVPFS_checksum",        "BVPFS_differential", "BVPFS_deflate",  "BVPFS_zstd"};

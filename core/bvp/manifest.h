@@ -5,14 +5,9 @@
 #include <vector>
 
 #include "core/bvp/asset.h"
+#include "core/bvp/limits.h"
 
 namespace bvpfs {
-
-constexpr size_t kMostBlocks = 1 << 24;
-constexpr size_t kMostPlacements = 1 << 25;
-constexpr size_t kMostModalities = 10'000;
-constexpr size_t kMostFrames = 100'000;
-constexpr uint64_t kMostDifferentialBytes = 16 * kMiB;
 
 // The blocks, with sizes and positions still in voxels. Kept in parallel arrays so that the graph can take
 // them over without a copy.

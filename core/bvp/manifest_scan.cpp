@@ -11,9 +11,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kMostJsonDepth = 200;
-constexpr size_t kMostTreeValues = 1 << 22;
-
 // What the next JSON value is to us, and equally what an open array or object is.
 enum class Role : uint8_t {
   ignored,

@@ -1,6 +1,7 @@
 #include "core/pack/packer.h"
 
-#include "core/bvp/manifest.h"
+#include "core/bvp/limits.h"
+#include "core/bvp/manifest_check.h"
 #include "core/error.h"
 #include "core/pack/manifest_writer.h"
 #include "core/text.h"
@@ -8,16 +9,15 @@
 namespace bvpfs {
 namespace {
 
-constexpr uint64_t kHeaderBytesPerBlock = 232;   // of manifest and index, generously
-constexpr uint64_t kMostBlockUses = 10'000'000;  // so that the manifest stays within kMostManifestBytes
-constexpr uint64_t kMostLabels = 500'000;        // and within the JSON values that may lie outside "blocks"
+constexpr uint64_t kHeaderBytesPerBlock = 232;  // of manifest and index, generously
 
 void check_counts(const std::vector<PackInput>& inputs) {
   if (inputs.size() > kMostModalities)
     fail(Cause::invalid, "more than the limit of {} modalities", kMostModalities);
   uint64_t labels = 0;
   for (const PackInput& input : inputs) labels += input.info.labels.size();
-  if (labels > kMostLabels) fail(Cause::invalid, "more than the limit of {} named labels", kMostLabels);
+  if (labels > kMostPackedLabels)
+    fail(Cause::invalid, "more than the limit of {} named labels", kMostPackedLabels);
 }
 
 PackedModality plan_modality(const PackInput& input, const PackOptions& options,
@@ -37,8 +37,9 @@ uint64_t guess_header_bytes(const std::vector<PackedModality>& modalities) {
   for (const PackedModality& modality : modalities) {
     for (const PackedLevel& level : modality.levels) {
       blocks += (product(level.plan.grid()) + 1) * modality.info.frames;
-      if (blocks > kMostBlockUses) {
-        fail(Cause::usage, "the asset would have over {} blocks; choose a larger --block", kMostBlockUses);
+      if (blocks > kMostPackedBlockUses) {
+        fail(Cause::usage, "the asset would have over {} blocks; choose a larger --block",
+             kMostPackedBlockUses);
       }
     }
     text_bytes += 16 * kKiB;
@@ -76,6 +77,7 @@ uint64_t pack(const PackJob& job, StagedOutput& output) {
     fail(Cause::invalid, "the manifest would be over {}; choose a larger --block",
          format_size(kMostManifestBytes));
   }
+  check_manifest(bytes_of(manifest), output.name() + " would be unreadable");
   archive->finish(manifest);
   output.publish();
 

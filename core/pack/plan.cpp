@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/bvp/manifest.h"
+#include "core/bvp/limits.h"
 #include "core/error.h"
 #include "core/pack/downsample.h"
 #include "core/read/memory_governor.h"
@@ -21,7 +21,12 @@ void check_limits(const VolumeInfo& info) {
   double bytes = static_cast<double>(info.frames) * info.format.element_bytes;
   for (const uint64_t extent : info.elements()) bytes *= static_cast<double>(extent);
   if (bytes == 0) fail(Cause::invalid, "the volume is empty");
-  if (bytes >= 0x1p62) fail(Cause::invalid, "the volume is over the limit of 2^62 bytes");
+  if (bytes >= static_cast<double>(kMostVolumeBytes))
+    fail(Cause::invalid, "the volume is over the limit of 2^62 bytes");
+  if (info.format.element_bytes > kMostElementBytes) {
+    fail(Cause::invalid, "a voxel of {} has {} bytes, over the limit of {}", to_string(info.format),
+         info.format.element_bytes, kMostElementBytes);
+  }
   for (int axis = 0; axis < 3; ++axis) {
     if (std::isfinite(info.geometry.spacing[axis] * 2 * static_cast<double>(info.dimensions[axis]))) continue;
     fail(Cause::invalid, "a spacing of {} mm is too large; give another with --spacing",

@@ -5,7 +5,9 @@ import resource
 import signal
 import subprocess
 
+import numpy as np
 import pytest
+from support.bvp import Asset
 from support.program import BVPFS, run
 
 VOXELS = os.urandom(64**3)
@@ -143,3 +145,20 @@ def test_limits_are_refused_before_any_voxel_is_read(out, words, status, message
         message
         in run("pack", "-", "--type", "uint8", *words.split(), "-o", out, input=b"", status=status).stderr
     )
+
+
+def test_a_voxel_may_be_as_large_as_the_reader_allows(tmp_path, out):
+    np.save(tmp_path / "over.npy", np.ones((1, 1, 2, 2, 16385), "<f4"))
+    assert "limit of 65536" in run("pack", tmp_path / "over.npy", "-o", out, status=1).stderr
+    assert beside(out) == []
+    np.save(tmp_path / "most.npy", voxels := np.ones((1, 1, 2, 2, 16384), "<f4"))
+    run("pack", tmp_path / "most.npy", "-o", out)
+    assert run("cat", out).stdout == voxels.tobytes()
+
+
+def test_an_asset_that_the_reader_would_refuse_is_not_published(tmp_path, out):
+    """A description counts once for each level, so this one is too long only when levels are added."""
+    asset = Asset()
+    asset.modality(asset.parent((1 << 22, 1, 1), []), description="x" * (48 << 20))
+    error = run("pack", asset.write(tmp_path / "long.bvp"), "--levels", 23, "-o", out, status=1).stderr
+    assert "would be unreadable" in error and "limit of 1.0 GiB" in error and beside(out) == []
