@@ -2,13 +2,17 @@
 
 #include "core/error.h"
 #include "core/pack/archive_writer.h"
+#include "core/pack/sync.h"
 
 namespace bvpfs {
 namespace {
 
 class FolderWriter final : public ArchiveWriter {
  public:
-  explicit FolderWriter(StagedOutput& output) : name_(output.name()), path_(output.create_folder()) {
+  explicit FolderWriter(StagedOutput& output)
+      : name_(output.name()),
+        path_(output.create_folder()),
+        syncs_each_(!can_sync_filesystem(open_member(".", O_RDONLY))) {
     if (mkdir(fmt::format("{}/{}", path_, kBlockFolder).c_str(), 0777) != 0) fail_errno(name_);
   }
 
@@ -16,6 +20,7 @@ class FolderWriter final : public ArchiveWriter {
     const File file = open_member(name, O_WRONLY | O_CREAT | O_EXCL);
     file.write_at(0, data);
     flush_to_server(file);
+    syncs_each_ ? sync_file(file) : start_writeback(file);
     return 0;
   }
 
@@ -23,7 +28,10 @@ class FolderWriter final : public ArchiveWriter {
     open_member(name, O_RDONLY).read_at(offset, out);
   }
 
-  void finish(std::string_view manifest) override { add("manifest.json", bytes_of(manifest)); }
+  void finish(std::string_view manifest) override {
+    add("manifest.json", bytes_of(manifest));
+    if (syncs_each_) sync_file(open_member(std::string(kBlockFolder), O_RDONLY));
+  }
 
  private:
   // Messages name the output, not the hidden folder.
@@ -35,6 +43,7 @@ class FolderWriter final : public ArchiveWriter {
 
   const std::string name_;
   const std::string path_;
+  const bool syncs_each_;  // which costs a flush of the disk's cache for each block
 };
 
 }  // namespace

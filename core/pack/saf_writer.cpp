@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/metadata_checksum.h"
 #include "core/pack/archive_writer.h"
+#include "core/pack/sync.h"
 
 namespace bvpfs {
 namespace {
@@ -35,7 +36,7 @@ class SafWriter final : public ArchiveWriter {
   uint64_t add(const std::string& name, Bytes data) override {
     members_.push_back({end_, entries_.size()});
     entries_ += fmt::format(R"(,{{"path":"{}","size":{}}})", name, data.size());
-    file_.write_at(end_, data);
+    append_with_writeback(file_, end_, data);
     end_ += data.size();
     return members_.back().offset;
   }

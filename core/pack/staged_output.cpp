@@ -8,6 +8,7 @@
 #include <random>
 
 #include "core/error.h"
+#include "core/pack/sync.h"
 #include "core/text.h"
 
 namespace bvpfs {
@@ -26,10 +27,6 @@ bool holds_only_what_we_write(const fs::path& folder) {
 }
 
 }  // namespace
-
-void flush_to_server(const File& file) {
-  if (close(dup(file.descriptor())) != 0) fail_errno(file.name());
-}
 
 StagedOutput::StagedOutput(std::string path, bool replace) : name_(std::move(path)), replace_(replace) {
   std::error_code error;
@@ -111,24 +108,35 @@ File StagedOutput::scratch_file() {
   return {descriptor, name_};
 }
 
+// Without the lock, so that an interrupt need not wait for the disk.
+void StagedOutput::sync() const {
+  flush_to_server(file_);
+  if (S_ISDIR(file_.status().st_mode)) sync_filesystem(file_);
+  sync_file(file_);
+}
+
 void StagedOutput::publish() {
   const auto lock = lock_unless_discarded();
-  flush_to_server(file_);
   if (!staging_exists_) {
     const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, staging_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_errno(name_);
     staging_exists_ = true;
+    sync_file(file_);  // its count of links
   }
   if (renameat2(AT_FDCWD, staging_.c_str(), AT_FDCWD, target_.c_str(), RENAME_NOREPLACE) != 0)
     replace_target();
+  sync_name();
+}
+
+void StagedOutput::sync_name() const {
+  const File parent(open(fs::path(target_).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), name_);
+  // A folder may take files from those who cannot read it.
+  parent.descriptor() < 0 ? sync_filesystem(file_) : sync_file(parent);
 }
 
 // Also serves filesystems that lack RENAME_NOREPLACE.
 void StagedOutput::replace_target() {
   check_target();
-  // Otherwise a power cut could keep the rename and lose the data, and leave neither asset.
-  const bool is_folder = S_ISDIR(file_.status().st_mode);
-  if ((is_folder ? syncfs : fsync)(file_.descriptor()) != 0) fail_errno(name_);
   if (rename(staging_.c_str(), target_.c_str()) == 0) return;
   if (errno != ENOTEMPTY && errno != EEXIST && errno != EISDIR && errno != ENOTDIR) fail_errno(name_);
 

@@ -11,9 +11,6 @@ namespace bvpfs {
 // The folder in which a packed asset keeps its blocks.
 constexpr std::string_view kBlockFolder = "b";
 
-// Network filesystems report a full disk as late as when a descriptor is closed. This makes them do so now.
-void flush_to_server(const File& file);
-
 // A file grows without a name where the filesystem allows, so that even SIGKILL leaves nothing. Otherwise it,
 // or a folder, grows under a hidden name beside the output. Thread-safe.
 class StagedOutput {
@@ -31,6 +28,11 @@ class StagedOutput {
   // A nameless file on the same filesystem as the output.
   File scratch_file();
 
+  // Waits until what was written is on the disk. On a filesystem that fails can_sync_filesystem(), a folder's
+  // writer must have synced what is inside it.
+  void sync() const;
+  // Gives the output its name, for good. Requires sync(), or a power cut could keep the name and lose the
+  // data.
   void publish();
   // Removes whatever is not published, even while it is being written. All later calls fail.
   void discard() noexcept;
@@ -41,6 +43,7 @@ class StagedOutput {
   File open_nameless() const;
   File open_staging(int flags);
   void replace_target();
+  void sync_name() const;
 
   const std::string name_;
   const bool replace_;

@@ -5,6 +5,7 @@
 #include "core/checksum.h"
 #include "core/metadata_checksum.h"
 #include "core/pack/archive_writer.h"
+#include "core/pack/sync.h"
 
 namespace bvpfs {
 namespace {
@@ -92,7 +93,7 @@ class ZipWriter final : public ArchiveWriter {
   }
 
   void append(Bytes data) {
-    file_.write_at(end_, data);
+    append_with_writeback(file_, end_, data);
     end_ += data.size();
   }
 
