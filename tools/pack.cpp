@@ -52,7 +52,7 @@ void run_pack(const Arguments& arguments) {
   std::deque<Session> sessions;
   PackJob job{.container = container_for(arguments, path), .options = options_from(arguments)};
   StagedOutput output(path, arguments.has("force"));
-  open_pack_inputs(arguments, sessions, job);
+  open_pack_inputs(arguments, output, sessions, job);
 
   uint64_t total = 0;
   for (const PackInput& input : job.inputs) total += input.info.bytes();
@@ -86,7 +86,8 @@ Command pack_command() {
           {"output", "FILE", "The asset to write.", 'o'},
           {"format", "saf|zip|folder",
            "Container (default: zip for NAME.zip, folder for NAME/, otherwise saf)."},
-          {"force", "", "Replace the output if it exists."},
+          {"force", "",
+           "Replace the output if it exists. Of the inputs, only a BVP asset may replace itself."},
           {"codec", "lz4s|raw|deflate|zstd",
            "Compression (default lz4s). Only bvpfs reads deflate and zstd."},
           {"fast", "", "Pack faster, into a larger asset."},

@@ -10,6 +10,7 @@
 #include "core/formats/import.h"
 #include "core/pack/asset_input.h"
 #include "core/text.h"
+#include "tools/pack_own_files.h"
 
 namespace bvpfs {
 namespace {
@@ -112,8 +113,8 @@ void add_notes(const AssetNotes& added, AssetNotes& notes) {
   }
 }
 
-void add_asset(const Named& operand, const Arguments& arguments, std::deque<Session>& sessions,
-               PackJob& job) {
+void add_asset(const Named& operand, const Arguments& arguments, const StagedOutput& output,
+               std::deque<Session>& sessions, PackJob& job) {
   // The source is read once, in order, so a large cache would only take memory.
   Arguments shared = arguments;
   shared.options.try_emplace("cache-size", std::vector<std::string>{"256M"});
@@ -134,6 +135,7 @@ void add_asset(const Named& operand, const Arguments& arguments, std::deque<Sess
     fail(Cause::usage, "{} has {} modalities, which keep their names; leave out '{}='", asset.store->name(),
          asset.modalities.size(), operand.name);
   }
+  check_spares_asset(output, operand.value, *asset.store);
   add_notes(asset.notes, job.notes);
   for (const Modality& modality : asset.modalities) {
     job.inputs.push_back({asset.store->name(),
@@ -144,7 +146,8 @@ void add_asset(const Named& operand, const Arguments& arguments, std::deque<Sess
 
 void add_import(const Named& operand, const Arguments& arguments, PackJob& job) {
   std::unique_ptr<VolumeInput> voxels = import_volume(
-      operand.value, import_options(arguments_for(arguments, operand.name), arguments.has("big-endian")));
+      operand.value, import_options(arguments_for(arguments, operand.name), arguments.has("big-endian")),
+      job.files);
   const VolumeInfo info = voxels->info();
   job.inputs.push_back({operand.value == "-" ? "standard input" : operand.value, std::move(voxels), info});
 }
@@ -179,7 +182,7 @@ void apply_overrides(const Arguments& arguments, PackJob& job) {
     const Named labels = split_name(text);
     VolumeInfo& info = find_labelled(job, labels.name.empty() ? text : labels.name);
     info.holds_labels = true;
-    if (!labels.name.empty()) info.labels = import_labels(labels.value);
+    if (!labels.name.empty()) info.labels = import_labels(labels.value, job.files);
   }
 }
 
@@ -234,13 +237,14 @@ Options pack_input_options() {
          for_sources;
 }
 
-void open_pack_inputs(const Arguments& arguments, std::deque<Session>& sessions, PackJob& job) {
+void open_pack_inputs(const Arguments& arguments, const StagedOutput& output, std::deque<Session>& sessions,
+                      PackJob& job) {
   std::vector<Named> operands;
   for (const std::string& operand : arguments.operands) operands.push_back(parse_operand(operand));
   check_names(arguments, operands);
   for (const Named& operand : operands) {
     if (is_bvp_source(operand.value)) {
-      add_asset(operand, arguments, sessions, job);
+      add_asset(operand, arguments, output, sessions, job);
     } else {
       add_import(operand, arguments, job);
     }
@@ -252,6 +256,7 @@ void open_pack_inputs(const Arguments& arguments, std::deque<Session>& sessions,
     }
   }
   apply_overrides(arguments, job);
+  for (const InputFiles::Pin& file : job.files.pins()) output.check_spares(file.id, file.name);
 }
 
 }  // namespace bvpfs

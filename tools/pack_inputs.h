@@ -12,7 +12,10 @@ namespace bvpfs {
 Options pack_input_options();
 
 // Opens every operand, and adds its modalities and notes to `job`. The `sessions` must outlive the job.
-void open_pack_inputs(const Arguments& arguments, std::deque<Session>& sessions, PackJob& job);
+// Throws if `output` would replace a file that the job reads, unless it is a whole asset that replaces
+// itself.
+void open_pack_inputs(const Arguments& arguments, const StagedOutput& output, std::deque<Session>& sessions,
+                      PackJob& job);
 
 // "4x5x6". Throws a usage error that names the option.
 Vec3 parse_extents(std::string_view option, std::string_view text);

@@ -13,10 +13,14 @@ namespace {
 
 constexpr size_t kStartBytes = 4 * kKiB;
 
-StoredVolume import_any(File file, const ImportOptions& options) {
+File standard_input() {
+  return {dup(STDIN_FILENO), "standard input"};
+}
+
+StoredVolume import_any(File file, const ImportOptions& options, InputFiles& inputs) {
   const std::string path = file.name();
   const struct stat status = file.status();
-  if (S_ISDIR(status.st_mode)) return import_tiff_folder(path);
+  if (S_ISDIR(status.st_mode)) return import_tiff_folder(path, inputs);
   // Voxels can look like any header, so a description that fits the file wins.
   if (!S_ISREG(status.st_mode) || fits_raw(path, options, status.st_size)) {
     return import_raw(std::move(file), options);
@@ -24,7 +28,7 @@ StoredVolume import_any(File file, const ImportOptions& options) {
 
   const std::string start = unpacked_source(path)->read_text(kStartBytes);
   const std::string name = lower_case(path);
-  if (is_nifti(start)) return import_nifti(path);
+  if (is_nifti(start)) return import_nifti(path, inputs);
   if (is_minc1(start)) return import_minc1(path);
   if (is_numpy(start)) return import_numpy(path, options);
   if (is_mrc(start)) return import_mrc(path, options);
@@ -34,10 +38,10 @@ StoredVolume import_any(File file, const ImportOptions& options) {
     }
     return import_raw(std::move(file), options);
   }
-  if (is_nrrd(start)) return import_nrrd(path);
+  if (is_nrrd(start)) return import_nrrd(path, inputs);
   if (is_minc2(start)) return import_minc2(path);
   if (is_tiff(start)) return import_tiff(path);
-  if (is_metaimage(start)) return import_metaimage(path);
+  if (is_metaimage(start)) return import_metaimage(path, inputs);
 
   if (name.ends_with(".nhdr") || name.ends_with(".mhd")) {
     lines_of(start);  // names the cause if it is UTF-16
@@ -52,12 +56,15 @@ StoredVolume import_any(File file, const ImportOptions& options) {
 
 }  // namespace
 
-std::unique_ptr<VolumeInput> import_volume(const std::string& path, const ImportOptions& options) {
+std::unique_ptr<VolumeInput> import_volume(const std::string& path, const ImportOptions& options,
+                                           InputFiles& inputs) {
   const bool piped = path == "-";
-  File file = piped ? File(dup(STDIN_FILENO), "standard input") : File::open(path, O_RDONLY);
+  piped ? inputs.add_nameless(standard_input()) : inputs.add(path);
+  File file = piped ? standard_input() : File::open(path, O_RDONLY);
   const std::string place = file.name();
   return at_place(place, [&] {
-    StoredVolume volume = piped ? import_raw(std::move(file), options) : import_any(std::move(file), options);
+    StoredVolume volume =
+        piped ? import_raw(std::move(file), options) : import_any(std::move(file), options, inputs);
     if (options.spacing) {
       volume.info.geometry.spacing = *options.spacing;
       volume.info.geometry.spacing_known = true;

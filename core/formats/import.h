@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/input_files.h"
 #include "core/volume_input.h"
 
 namespace bvpfs {
@@ -23,11 +24,13 @@ struct ImportOptions {
 };
 
 // Opens `path`, or standard input for "-", telling its format by content where it can. Throws, with the
-// reason, if values or geometry could not be kept exactly.
-std::unique_ptr<VolumeInput> import_volume(const std::string& path, const ImportOptions& options);
+// reason, if values or geometry could not be kept exactly. Adds every file that it reads, or will read, to
+// `inputs`.
+std::unique_ptr<VolumeInput> import_volume(const std::string& path, const ImportOptions& options,
+                                           InputFiles& inputs);
 
 // A label dictionary as atlases ship them, sorted by value.
-std::vector<Label> import_labels(const std::string& path);
+std::vector<Label> import_labels(const std::string& path, InputFiles& inputs);
 // The text of labels.tsv, which import_labels() reads back.
 std::string labels_tsv(const std::vector<Label>& labels);
 

@@ -1,5 +1,6 @@
 // The formats that import_volume() chooses between. Their errors leave naming `path` to the caller.
-// `start` is the first few kilobytes of a file, after any gzip.
+// `start` is the first few kilobytes of a file, after any gzip. Those that read other files than `path` add
+// each to `inputs` before they open it.
 #pragma once
 
 #include "core/formats/stored_volume.h"
@@ -11,13 +12,13 @@ bool fits_raw(const std::string& path, const ImportOptions& options, uint64_t fi
 StoredVolume import_raw(File file, const ImportOptions& options);
 
 bool is_nrrd(std::string_view start);
-StoredVolume import_nrrd(const std::string& path);
+StoredVolume import_nrrd(const std::string& path, InputFiles& inputs);
 
 bool is_metaimage(std::string_view start);
-StoredVolume import_metaimage(const std::string& path);
+StoredVolume import_metaimage(const std::string& path, InputFiles& inputs);
 
 bool is_nifti(std::string_view start);
-StoredVolume import_nifti(const std::string& path);
+StoredVolume import_nifti(const std::string& path, InputFiles& inputs);
 
 bool is_minc1(std::string_view start);
 StoredVolume import_minc1(const std::string& path);
@@ -32,6 +33,6 @@ StoredVolume import_numpy(const std::string& path, const ImportOptions& options)
 
 bool is_tiff(std::string_view start);
 StoredVolume import_tiff(const std::string& path);
-StoredVolume import_tiff_folder(const std::string& path);
+StoredVolume import_tiff_folder(const std::string& path, InputFiles& inputs);
 
 }  // namespace bvpfs

@@ -115,7 +115,8 @@ std::vector<Label> sorted_labels(std::map<int64_t, Label> by_value) {
   return labels;
 }
 
-std::vector<Label> import_labels(const std::string& path) {
+std::vector<Label> import_labels(const std::string& path, InputFiles& inputs) {
+  inputs.add(path);
   const std::string text = read_file(path, kMostLabelTableBytes);
   return at_place(path, [&] { return parse_labels(text); });
 }

@@ -110,7 +110,7 @@ bool is_metaimage(std::string_view start) {
   return text.find("ndims") != std::string::npos && text.find('=') != std::string::npos;
 }
 
-StoredVolume import_metaimage(const std::string& path) {
+StoredVolume import_metaimage(const std::string& path, InputFiles& inputs) {
   HeaderLines lines(path);
   Fields fields;
   while (fields.text("ElementDataFile").empty()) {
@@ -147,7 +147,7 @@ StoredVolume import_metaimage(const std::string& path) {
     if (compressed) data = inflated(std::move(data));
     return binary ? std::move(data) : parsed_numbers(std::move(data), scalar, bytes);
   };
-  volume.data = data_files(lines, attached ? "" : files, volume.info.bytes(), open);
+  volume.data = data_files(lines, attached ? "" : files, volume.info.bytes(), open, inputs);
   return volume;
 }
 

@@ -17,8 +17,25 @@ bool has_member(hid_t group, const std::string& name) {
   return checked(H5Lexists(group, name.c_str(), H5P_DEFAULT)) > 0;
 }
 
+std::string file_name_of(hid_t object) {
+  std::string name(checked(H5Fget_name(object, nullptr, 0)), '\0');
+  checked(H5Fget_name(object, name.data(), name.size() + 1));
+  return name;
+}
+
+bool has_data_elsewhere(hid_t object) {
+  if (H5Iget_type(object) != H5I_DATASET) return false;
+  const Hdf5Id creation(H5Dget_create_plist(object));
+  return checked(H5Pget_external_count(creation)) > 0 || H5Pget_layout(creation) == H5D_VIRTUAL;
+}
+
+// HDF5 can lead to other files, which MINC never does. The library would find them by rules of its own, so we
+// could not pin them.
 Hdf5Id open_member(hid_t group, const std::string& name) {
-  return Hdf5Id(H5Oopen(group, name.c_str(), H5P_DEFAULT));
+  Hdf5Id member(H5Oopen(group, name.c_str(), H5P_DEFAULT));
+  if (file_name_of(member) != file_name_of(group) || has_data_elsewhere(member))
+    fail(Cause::invalid, "its '{}' is kept in another file, and MINC 2 is read from one file only", name);
+  return member;
 }
 
 std::vector<uint64_t> shape_of(const Hdf5Id& space) {

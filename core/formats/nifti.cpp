@@ -181,18 +181,19 @@ std::vector<Label> read_extensions(ByteSource& source, uint64_t bytes) {
 }
 
 // The .img file beside a .hdr file. Either may be compressed.
-Source open_image_of_pair(const std::string& path) {
+Source open_image_of_pair(const std::string& path, InputFiles& inputs) {
   const size_t ending = lower_case(path).rfind(".hdr");
   if (ending == std::string::npos) fail(Cause::invalid, "the header of a NIfTI pair must be named .hdr");
   const std::string image = path.substr(0, ending) + (path[ending + 1] == 'H' ? ".IMG" : ".img");
   struct stat status {};
-  if (stat(image.c_str(), &status) == 0 || stat((image + ".gz").c_str(), &status) != 0)
-    return file_source(image);
-  return unpacked_source(image + ".gz");
+  const std::string packed = image + ".gz";
+  const bool is_packed = stat(image.c_str(), &status) != 0 && stat(packed.c_str(), &status) == 0;
+  inputs.add(is_packed ? packed : image);
+  return is_packed ? unpacked_source(packed) : file_source(image);
 }
 
 template <class Header>
-StoredVolume import_version(const std::string& path) {
+StoredVolume import_version(const std::string& path, InputFiles& inputs) {
   StoredVolume volume{.data = unpacked_source(path)};
   VolumeInfo& info = volume.info;
   Header header{};
@@ -238,7 +239,7 @@ StoredVolume import_version(const std::string& path) {
   const auto offset = static_cast<uint64_t>(header.vox_offset);
   if (header.magic[1] == 'i') {
     volume.data->finish();
-    volume.data = open_image_of_pair(path);
+    volume.data = open_image_of_pair(path, inputs);
     volume.data->skip(offset);
   } else {
     info.labels =
@@ -264,9 +265,9 @@ bool is_nifti(std::string_view start) {
   return is_version<nifti_1_header>(start) || is_version<nifti_2_header>(start);
 }
 
-StoredVolume import_nifti(const std::string& path) {
+StoredVolume import_nifti(const std::string& path, InputFiles& inputs) {
   const bool second = is_version<nifti_2_header>(unpacked_source(path)->read_text(sizeof(nifti_2_header)));
-  return second ? import_version<nifti_2_header>(path) : import_version<nifti_1_header>(path);
+  return second ? import_version<nifti_2_header>(path, inputs) : import_version<nifti_1_header>(path, inputs);
 }
 
 }  // namespace bvpfs

@@ -204,7 +204,7 @@ bool is_nrrd(std::string_view start) {
   return trimmed(start).starts_with("NRRD00");
 }
 
-StoredVolume import_nrrd(const std::string& path) {
+StoredVolume import_nrrd(const std::string& path, InputFiles& inputs) {
   HeaderLines lines(path);
   const Header header = read_header(lines);
   const Nrrd& nrrd = *header.nrrd;
@@ -224,8 +224,8 @@ StoredVolume import_nrrd(const std::string& path) {
   }
 
   volume.big_endian = header.io->endian == airEndianBig && header.io->encoding->endianMatters;
-  volume.data =
-      data_files(lines, header.files, info.bytes(), data_opener(*header.io, info.format.type->scalar));
+  volume.data = data_files(lines, header.files, info.bytes(),
+                           data_opener(*header.io, info.format.type->scalar), inputs);
   return volume;
 }
 

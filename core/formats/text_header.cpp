@@ -78,7 +78,8 @@ void Fields::fail_numbers(std::string_view keys, size_t count, bool whole) const
        whole ? "whole " : "", count == 1 ? "" : "s between spaces");
 }
 
-Source data_files(HeaderLines& header, const std::string& files, uint64_t bytes, const OpenData& open) {
+Source data_files(HeaderLines& header, const std::string& files, uint64_t bytes, const OpenData& open,
+                  InputFiles& inputs) {
   if (files.empty()) return open(header.path(), header.position(), bytes);
 
   std::vector<std::string> names = numbered_names(files);
@@ -95,6 +96,7 @@ Source data_files(HeaderLines& header, const std::string& files, uint64_t bytes,
   const std::string folder = header.path().substr(0, header.path().rfind('/') + 1);
   for (std::string& name : names) {
     if (!name.starts_with('/')) name.insert(0, folder);
+    inputs.add(name);
   }
   const uint64_t bytes_each = bytes / names.size();
   const auto open_part = [=](uint64_t index) {

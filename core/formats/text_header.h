@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/formats/byte_source.h"
+#include "core/input_files.h"
 #include "core/text.h"
 
 namespace bvpfs {
@@ -70,7 +71,8 @@ using OpenData = std::function<Source(const std::string& path, uint64_t start, u
 // The `bytes` bytes of a volume whose header says that they are in `files`. That is "" for the rest of the
 // header's own file, a name, "LIST" for the names on the remaining lines, or a pattern such as "slice%03d.raw
 // 1 40 1".
-Source data_files(HeaderLines& header, const std::string& files, uint64_t bytes, const OpenData& open);
+Source data_files(HeaderLines& header, const std::string& files, uint64_t bytes, const OpenData& open,
+                  InputFiles& inputs);
 
 // A file from `skipped` bytes after `start`, or its last `bytes` bytes if `skipped` is -1.
 Source source_after(const std::string& path, uint64_t start, int64_t skipped, uint64_t bytes);

@@ -214,8 +214,9 @@ StoredVolume import_tiff(const std::string& path) {
   return volume;
 }
 
-StoredVolume import_tiff_folder(const std::string& path) {
+StoredVolume import_tiff_folder(const std::string& path, InputFiles& inputs) {
   const std::vector<std::string> names = slice_names(path);
+  for (const std::string& name : names) inputs.add(fmt::format("{}/{}", path, name));
   const auto with_slice = [path, names](size_t index, auto&& action) {
     at_place(names[index], [&] {
       TiffFile file(path + "/" + names.at(index));
@@ -235,6 +236,7 @@ StoredVolume import_tiff_folder(const std::string& path) {
       file.read_page(piece);
       if (file.next_page()) fail(Cause::invalid, "it has several pages, but a folder needs a file a slice");
     });
+    if (index == names.size() && slice_names(path) != names) fail_input_changed("its list of slices");
   });
   return volume;
 }

@@ -80,6 +80,7 @@ uint64_t pack(const PackJob& job, StagedOutput& output) {
   check_manifest(bytes_of(manifest), output.name() + " would be unreadable");
   archive->finish(manifest);
   output.sync();
+  job.files.check_unchanged();
   output.publish();
 
   uint64_t bytes = manifest.size();

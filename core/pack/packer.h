@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/bvp/asset.h"
+#include "core/input_files.h"
 #include "core/pack/archive_writer.h"
 #include "core/pack/plan.h"
 #include "core/volume_input.h"
@@ -21,6 +22,7 @@ struct PackInput {
 
 struct PackJob {
   std::vector<PackInput> inputs;
+  InputFiles files;  // nothing is published if one of these has changed
   AssetNotes notes;
   Container container = Container::saf;
   PackOptions options;

@@ -48,6 +48,24 @@ StagedOutput::StagedOutput(std::string path, bool replace) : name_(std::move(pat
   // What was private stays so.
   if ((old.st_mode & S_IROTH) == 0) withheld_ |= S_IRWXO;
   if ((old.st_mode & S_IRGRP) == 0) withheld_ |= S_IRWXG;
+
+  replaced_ = FileId::of(old);
+  if (S_ISDIR(old.st_mode)) list_replaced_folder();
+}
+
+void StagedOutput::list_replaced_folder() {
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(target_, error), end; entry != end; entry.increment(error)) {
+    struct stat status {};
+    if (lstat(entry->path().c_str(), &status) == 0) in_replaced_.insert(FileId::of(status));
+  }
+  if (error) fail(Cause::io, "{}: {}", name_, error.message());
+}
+
+void StagedOutput::check_spares(const FileId& input, std::string_view input_name) const {
+  if (input == replaced_ || in_replaced_.contains(input))
+    fail(Cause::denied, "{}: writing this would destroy an input, {}; name another output", name_,
+         input_name);
 }
 
 void StagedOutput::check_target() const {

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "core/file.h"
+#include "core/input_files.h"
 
 namespace bvpfs {
 
@@ -20,6 +23,11 @@ class StagedOutput {
   ~StagedOutput() { discard(); }
 
   const std::string& name() const { return name_; }  // as the user gave it
+
+  // The file or folder that had the output's name at the start.
+  const std::optional<FileId>& replaced() const { return replaced_; }
+  // Throws if `input` is that, or lies in it.
+  void check_spares(const FileId& input, std::string_view input_name) const;
 
   // Call one of these, once. The second gives the path to write under.
   const File& create_file();
@@ -39,6 +47,7 @@ class StagedOutput {
 
  private:
   void check_target() const;
+  void list_replaced_folder();
   std::unique_lock<std::mutex> lock_unless_discarded();
   File open_nameless() const;
   File open_staging(int flags);
@@ -50,6 +59,8 @@ class StagedOutput {
   std::string target_;  // absolute, with links resolved
   std::string staging_;
   mode_t withheld_ = 0;  // permissions
+  std::optional<FileId> replaced_;
+  std::set<FileId> in_replaced_;
 
   std::mutex mutex_;
   File file_;

@@ -37,9 +37,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   File file(memfd_create("volume", 0), "volume");
   file.write({data, size});
+  InputFiles inputs;
   std::unique_ptr<VolumeInput> input;
   try {
-    input = import_volume(fmt::format("/proc/self/fd/{}", file.descriptor()), {});
+    input = import_volume(fmt::format("/proc/self/fd/{}", file.descriptor()), {}, inputs);
     if (input->info().bytes() > kMiB) return 0;
     std::vector<uint8_t> voxels(input->info().bytes());
     input->read_slices(voxels);

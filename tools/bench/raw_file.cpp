@@ -30,7 +30,8 @@ bool is_archive(const std::string& path) {
 }
 
 Shape shape_in(const std::string& path, const ImportOptions& options) {
-  const VolumeInfo info = import_volume(path, options)->info();
+  InputFiles inputs;
+  const VolumeInfo info = import_volume(path, options, inputs)->info();
   const Vec3 frame = info.elements();
   return {{frame[0], frame[1], frame[2] * info.frames}, info.format.element_bytes};
 }
