@@ -3,7 +3,9 @@
 import hashlib
 import hmac
 import json
+import os
 import shutil
+import socket
 import time
 import urllib.request
 from functools import partial
@@ -158,3 +160,184 @@ def test_two_endpoints_do_not_share_a_cache(web, start_web, site):
     run("warm", "s3://bucket/a.saf", "--s3-endpoint", web.url)
     run("info", "s3://bucket/a.saf", "--s3-endpoint", web.url, "--offline")
     run("info", "s3://bucket/a.saf", "--s3-endpoint", start_web().url, "--offline", status=1)
+
+
+@pytest.fixture
+def ask(web, site, tmp_path):
+    """ask(*options, config=..., credentials=...) reads an object, and returns the last request for it."""
+    (site / "bucket").mkdir()
+    publish(site / "bucket/a.saf", (4, 4, 4))
+    shutil.copy(site / "bucket/a.saf", site)
+    shutil.copytree(site / "bucket", site / "Old_Bucket")
+    (tmp_path / "home/.aws").mkdir()
+    # Whatever is not meant for the test server ends here, on a port that is bound and does not listen.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        nowhere = f"http://127.0.0.1:{closed.getsockname()[1]}"
+
+        def ask_once(*options, config="", credentials="", bucket="bucket", status=0, **variables):
+            def filled(text):
+                return text.format(
+                    web=web.url, named=web.url.replace("127.0.0.1", "s3.localhost"), nowhere=nowhere
+                )
+
+            (tmp_path / "home/.aws/config").write_text(filled(config))
+            (tmp_path / "home/.aws/credentials").write_text(credentials)
+            environment = (
+                os.environ
+                | {"https_proxy": nowhere}
+                | {name: filled(text) for name, text in variables.items()}
+            )
+            web.requests.clear()
+            words = [f"s3://{bucket}/a.saf", "--disk-cache=off", "--timeout", 2, *map(filled, options)]
+            result = run("info", *words, env=environment, status=status)
+            if status == 0:
+                return web.requests[-1]
+            assert web.requests == []
+            return result.stderr
+
+        yield ask_once
+
+
+def signer(request):
+    return request.headers.get("authorization", "=/").split("=")[1].split("/")[0]
+
+
+def keys_of(name):
+    return f"aws_access_key_id = {name}\naws_secret_access_key = secret\n"
+
+
+VIRTUAL = "[default]\ns3 =\n  addressing_style = virtual\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "config", "bucket", "host", "path"),
+    [
+        ("{named}", "", "bucket", "s3.localhost", "/bucket/a.saf"),
+        ("{named} --s3-addressing virtual", "", "bucket", "bucket.s3.localhost", "/a.saf"),
+        ("{named}", VIRTUAL, "bucket", "bucket.s3.localhost", "/a.saf"),
+        ("{named}/bucket/", VIRTUAL, "my.lab", "my.lab.s3.localhost", "/bucket/a.saf"),
+        ("{named} --s3-addressing path", VIRTUAL, "bucket", "s3.localhost", "/bucket/a.saf"),
+        ("{named}", VIRTUAL, "Old_Bucket", "s3.localhost", "/Old_Bucket/a.saf"),
+        ("{web}", VIRTUAL, "bucket", "127.0.0.1", "/bucket/a.saf"),
+    ],
+)
+def test_addressing(ask, keys, options, config, bucket, host, path):
+    request = ask("--s3-endpoint", *options.split(), config=config, bucket=bucket)
+    assert (request.headers["host"].split(":")[0], request.path, signer(request)) == (host, path, KEY)
+
+
+def test_wrong_settings_are_named(ask):
+    endpoint = ["--s3-endpoint", "{web}"]
+    assert "auto, path or virtual" in ask(*endpoint, "--s3-addressing", "host", status=2)
+    assert "addressing_style" in ask(*endpoint, config=VIRTUAL.replace("virtual", "host"), status=1)
+    assert "[services lab]" in ask(config="[default]\nendpoint_url = {web}\nservices = lab\n", status=1)
+
+
+SERVICES = "[services lab]\nsts =\n  endpoint_url = {nowhere}\ns3 =\n\n  # ours\n  endpoint_url = %s\n"
+
+
+@pytest.mark.parametrize(
+    ("config", "variables"),
+    [
+        ("[default]\nendpoint_url = {nowhere}\nservices = lab\n" + SERVICES % "{web}", {}),
+        ("[default]\nservices = lab\n" + SERVICES % "{nowhere}", {"AWS_ENDPOINT_URL": "{web}"}),
+        ("[default]\nendpoint_url = {web}\nservices = x\n[services x]\nsts =\n endpoint_url = {nowhere}", {}),
+        ("[default]\ndynamodb =\n\tendpoint_url = {nowhere}\n\tregion = ?\nendpoint_url = {web}\n", {}),
+        (
+            "\ufeff[default]\r\n  sts = # note\r\n    endpoint_url = {nowhere}\r\n  endpoint_url: {web}\r\n",
+            {},
+        ),
+        ("[default]\nsts =\n  endpoint_url = {nowhere}\ns3 =\n  endpoint_url = {web}\n", {}),
+        (
+            '[default]\nendpoint_url = {nowhere}\n[profile "my lab"]\nendpoint_url = {web}\n',
+            {"AWS_DEFAULT_PROFILE": "my lab"},
+        ),
+        ("[profile a]\nendpoint_url = {web}\n", {"AWS_PROFILE": "a", "AWS_DEFAULT_PROFILE": "b"}),
+        (
+            "[default]\nendpoint_url = {web}\nignore_configured_endpoint_urls = true\n",
+            {"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false"},
+        ),
+    ],
+)
+def test_the_endpoint_is_found(ask, config, variables):
+    assert ask(config=config, **variables).path == "/bucket/a.saf"
+
+
+@pytest.mark.parametrize(
+    ("setting", "variables"),
+    [("ignore_configured_endpoint_urls = True", {}), ("", {"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "true"})],
+)
+def test_configured_endpoints_can_be_ignored(web, site, tmp_path, setting, variables):
+    """The cache tells which endpoint is meant, so that Amazon need not be asked."""
+    (site / "bucket").mkdir()
+    publish(site / "bucket/a.saf", (4, 4, 4))
+    run("warm", "s3://bucket/a.saf", "--s3-endpoint", web.url)
+    (tmp_path / "home/.aws").mkdir()
+    config = tmp_path / "home/.aws/config"
+    config.write_text(f"[default]\nendpoint_url = {web.url}\n")
+    command = ["info", "s3://bucket/a.saf", "--offline"]
+    run(*command)
+    config.write_text(config.read_text() + setting)
+    environment = os.environ | {"AWS_ENDPOINT_URL": web.url} | variables
+    assert "cache" in run(*command, env=environment, status=1).stderr
+    run(*command, "--s3-endpoint", web.url, env=environment)
+
+
+def test_keys_come_from_one_file(ask):
+    config = "[default]\nendpoint_url = {web}\naws_session_token = old\n" + keys_of("CONFIG")
+    request = ask(config=config, credentials="[default]\n" + keys_of("OWN"))
+    assert signer(request) == "OWN" and "x-amz-security-token" not in request.headers
+    assert ask(config=config).headers["x-amz-security-token"] == "old"
+    assert "no secret key" in ask(config=config, credentials="[default]\naws_access_key_id = OWN\n", status=1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "outranks_keys"),
+    [
+        ("role_arn = arn:aws:iam::1:role/reader\nsource_profile = lab", True),
+        ("web_identity_token_file = /token\nrole_arn = arn:aws:iam::1:role/reader", True),
+        ("sso_session = work\nsso_account_id = 1\nsso_role_name = reader", True),
+        ("sso_session = work", False),
+        ("credential_process = /bin/false", False),
+        ("login_session = arn:aws:iam::1:user/me", False),
+    ],
+)
+def test_a_profile_whose_keys_must_be_fetched(ask, settings, outranks_keys):
+    config = "[profile lab]\nendpoint_url = {web}\n" + settings
+    exported = {"AWS_ACCESS_KEY_ID": "EXPORTED", "AWS_SECRET_ACCESS_KEY": "secret"}
+    others = {"config": config, "credentials": "[default]\n" + keys_of("DEFAULT")}
+    error = ask("--s3-profile", "lab", **others, **exported, status=1)
+    assert (
+        "aws configure export-credentials --profile lab --format env" in error and "AWS_PROFILE=lab" in error
+    )
+    assert "aws configure export-credentials" in ask(**others, AWS_PROFILE="lab", status=1)
+    assert signer(ask(**others, **exported, AWS_PROFILE="lab")) == "EXPORTED"
+    assert signer(ask("--s3-profile", "lab", "--s3-anonymous", **others)) == ""
+
+    own = {"config": config, "credentials": "[lab]\n" + keys_of("OWN"), "AWS_PROFILE": "lab"}
+    if outranks_keys:
+        assert "export-credentials" in ask(**own, status=1)
+    else:
+        assert signer(ask(**own)) == "OWN"
+
+
+@pytest.mark.parametrize("variable", ["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_FULL_URI"])
+def test_an_environment_whose_keys_must_be_fetched(ask, variable):
+    settings = {"AWS_ENDPOINT_URL": "{web}", variable: "{nowhere}"}
+    error = ask(**settings, status=1)
+    assert variable in error and "aws configure export-credentials --format env" in error
+    assert signer(ask("--s3-profile", "lab", credentials="[lab]\n" + keys_of("OWN"), **settings)) == "OWN"
+
+
+def test_offline_needs_no_keys(web, site, tmp_path):
+    (site / "bucket").mkdir()
+    voxels = publish(site / "bucket/a.saf")
+    (tmp_path / "home/.aws").mkdir()
+    (tmp_path / "home/.aws/config").write_text(f"[default]\nendpoint_url = {web.url}\nsso_session = work\n")
+    run(
+        "warm",
+        "s3://bucket/a.saf",
+        env=os.environ | {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET},
+    )
+    assert run("cat", "s3://bucket/a.saf", "--offline").stdout == voxels.tobytes()
