@@ -33,12 +33,14 @@ std::optional<uint64_t> value_of(std::string_view text, std::string_view key) {
 
 struct CgroupFiles {
   const char* mount;
-  const char* limits[2];
+  const char* limits[2];  // or null
   const char* usage;
   const char* cache_keys[2];
 };
+// A group may use any amount over version 1's soft limit, which only says whom to reclaim from first. Over
+// version 2's memory.high it is throttled.
 constexpr CgroupFiles kVersion1{"/sys/fs/cgroup/memory",
-                                {"memory.limit_in_bytes", "memory.soft_limit_in_bytes"},
+                                {"memory.limit_in_bytes"},
                                 "memory.usage_in_bytes",
                                 {"total_inactive_file ", "total_active_file "}};
 constexpr CgroupFiles kVersion2{
@@ -54,7 +56,9 @@ void apply_cgroup(const std::string& root, const CgroupFiles& files, std::string
       return contents_if_any(fmt::format("{}{}{}/{}", root, files.mount, group, name));
     };
     uint64_t limit = machine;
-    for (const char* name : files.limits) limit = std::min(limit, value_of(file(name), "").value_or(machine));
+    for (const char* name : files.limits) {
+      if (name) limit = std::min(limit, value_of(file(name), "").value_or(machine));
+    }
     if (limit >= machine) continue;
 
     uint64_t used = value_of(file(files.usage), "").value_or(0);
