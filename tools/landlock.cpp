@@ -12,8 +12,8 @@ namespace bvpfs {
 namespace {
 
 // The kernel that we run on may be newer than the headers that we are built with.
-constexpr uint64_t kTruncate = 1 << 14;  // from version 3
-constexpr uint64_t kSignals = 1 << 1;    // from version 6
+constexpr uint64_t kTruncate = 1 << 14;  // from version 3, in Linux 6.2
+constexpr uint64_t kSignals = 1 << 1;    // from version 6, in Linux 6.12
 struct Ruleset {
   uint64_t files = 0;
   uint64_t network = 0;

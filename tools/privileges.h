@@ -25,8 +25,8 @@ struct Confinement {
   bool is_folder_named = false;
 };
 
-// Drops all other capabilities, for good. From then on the process can execute nothing, and write only to its
-// own folder and file and to temporary files. Must come before any thread.
+// Drops all other capabilities, for good. Then keeps the process's writes to its own folder and file and to
+// temporary files, as far as write_only_to() can on this kernel. Must come before any thread.
 void confine(const Confinement& confinement);
 
 }  // namespace bvpfs

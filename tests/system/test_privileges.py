@@ -67,12 +67,21 @@ def test_run_as(machine):
     assert f"Permission denied (as the user {USER}" in machine.run(*command, status=1).stderr
 
 
-def test_the_server_is_confined(machine, user, mountpoint, address):
-    landlock_create_ruleset, version = 444, 1
-    landlock = ctypes.CDLL(None).syscall(landlock_create_ruleset, None, ctypes.c_size_t(0), version)
-    if landlock < 1:
+@pytest.fixture
+def landlock():
+    """Its version in this kernel."""
+    landlock_create_ruleset, ask_version = 444, 1
+    version = ctypes.CDLL(None).syscall(landlock_create_ruleset, None, ctypes.c_size_t(0), ask_version)
+    if version < 1:
         pytest.skip("this kernel has no Landlock")
-    machine.run("cc", "-shared", "-fPIC", "-o", "/srv/probe.so", Path(__file__).with_name("probe.c"))
+    return version
+
+
+def test_the_server_is_confined(machine, user, mountpoint, address, landlock):
+    """As far as docs/system.md says, and no further."""
+    machine.run(
+        "cc", "-shared", "-fPIC", "-o", "/srv/probe.so", Path(__file__).with_name("probe_attributes.c")
+    )
     home = machine.folder("/srv/home", user)
     machine.run("sh", "-c", f"cd {home} && mkdir tmp && echo kept > own", user=user)
 
@@ -80,8 +89,15 @@ def test_the_server_is_confined(machine, user, mountpoint, address):
     command = ["bvpfs", "mount", f"http://{address}/head.bvp", mountpoint, "-o", options]
     preload = {"LD_PRELOAD": "/srv/probe.so", "ASAN_OPTIONS": "verify_asan_link_order=0"}
     allowed = set(machine.run(*command, user=user, TMPDIR=f"{home}/tmp", **preload).text.splitlines())
-    allowed -= {name for name, since in [("truncate", 3), ("signal", 6)] if landlock < since}
-    assert allowed == {"read", "create in cache", "create in TMPDIR", "write to /dev/null"}
+    assert allowed == {
+        *("read", "create in cache", "create in TMPDIR", "write to /dev/null"),
+        *("chmod", "chown", "set times", "set an attribute"),
+        *(
+            name
+            for name, since in [("truncate", 3), ("truncate at open", 3), ("signal", 6)]
+            if landlock < since
+        ),
+    }
 
     assert_readable(machine, mountpoint, user)
     machine.run("bvpfs", "unmount", mountpoint, user=user)
