@@ -66,16 +66,18 @@ Label label_under_heading(const Cells& cells, const LabelColumns& columns) {
 Label label_without_heading(const Cells& cells) {
   Label label{value_of(cells[0])};
 
-  const auto text = std::find_if(cells.begin() + 1, cells.end(),
-                                 [](const std::string& cell) { return !cell.empty() && !is_number(cell); });
-  if (text == cells.end() && (cells.size() == 1 || cells.size() > 3))
+  const auto is_colour = [](const std::string& cell) { return cell.starts_with('#') && hex_colour(cell); };
+  const auto text = std::find_if(cells.begin() + 1, cells.end(), [&](const std::string& cell) {
+    return !cell.empty() && !is_number(cell) && !is_colour(cell);
+  });
+  if (text == cells.end() && (cells.size() == 1 || cells.size() > 3 || is_colour(cells[1])))
     fail(Cause::invalid, "the label {} has no name", label.value);
   const auto name = text == cells.end() ? cells.begin() + 1 : text;
   label.name = *name;
   Cells numbers;
   for (auto cell = cells.begin() + 1; cell != cells.end(); ++cell) {
     if (cell != name && is_number(*cell)) numbers.push_back(*cell);
-    if (cell != name && cell->starts_with('#') && !label.colour) label.colour = hex_colour(*cell);
+    if (is_colour(*cell) && !label.colour) label.colour = hex_colour(*cell);
   }
   if (!label.colour && numbers.size() >= 3)
     label.colour = channel_colour({numbers[0], numbers[1], numbers[2]});

@@ -185,6 +185,7 @@ TEST_CASE("a wrong label table names the line") {
   CHECK_FAILS_WITH(parse_labels("id,name,color\n1,a,red\n"), "line 2: 'red' is not a colour");
   CHECK_FAILS_WITH(parse_labels("1 a\n2 Gro\xdfhirn\n"), "UTF-8");
   CHECK_FAILS_WITH(parse_labels("id,r,g,b\n1,255,0,0\n"), "line 2: the label 1 has no name");
+  CHECK_FAILS_WITH(parse_labels("id,color\n1,#ff0000\n"), "line 2: the label 1 has no name");
   CHECK_FAILS_WITH(parse_labels("id,name\n1,a\n#REF!,b\n"), "line 3: '#REF!'");
   CHECK_FAILS_WITH(parse_labels("Cortex\nPutamen\n"), "found no labels");
 }
