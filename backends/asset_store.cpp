@@ -123,6 +123,7 @@ SharedBytes AssetStore::read(const MemberRead& what) {
   Buffer buffer = memory_.allocate(range.size);
   place.object->read(range.offset, buffer.bytes());
   if (what.range) return share(std::move(buffer));
+  if (what.member == manifest()) check_manifest(range, buffer.bytes());
   return at_place(place.object->name(),
                   [&] { return unpack(place.member, share(std::move(buffer)), memory_); });
 }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "backends/archive.h"
+#include "backends/fingerprint.h"
 #include "backends/local_folder.h"
 #include "backends/remote/remote_folder.h"
 
@@ -15,6 +16,8 @@ class AssetStore : public Store {
   // A folder has no archive, and its manifest is the first of its local or remote files.
   struct Parts {
     std::string name;
+    std::shared_ptr<VersionCheck> versions;
+    Fingerprint fingerprint;
     std::shared_ptr<Object> archive_file;
     std::shared_ptr<Resource> remote_archive;  // of archive_file, if that is remote
     Archive archive;
@@ -39,6 +42,17 @@ class AssetStore : public Store {
   void hurry(const std::vector<MemberRead>& reads) override;
   void distrust(MemberId id) override;
 
+  void finish_opening(bool has_checksums) override;
+  Error explain(const Error& error) override;
+  void check_unchanged() override;
+  bool is_answering() const override;
+  std::optional<size_t> find_missing(const std::vector<MemberRead>& reads) override;
+  void check_server(MemberId id) override;
+  std::vector<LocalPath> local_files() const override;
+
+  // Null if it names no URL.
+  const Owner* remote_owner() const { return parts_.remote_files ? &parts_.remote_files->owner() : nullptr; }
+
  private:
   // A member that is a file of its own.
   struct Loose {
@@ -60,6 +74,10 @@ class AssetStore : public Store {
   uint64_t learn_header_length(const Member& member, Bytes header);
   uint64_t data_start(const Located& place);
 
+  void check_manifest(const ByteRange& span, Bytes bytes);
+  void compare_if_drifted();
+  Error changed() const;
+
   Want want_for(const MemberRead& what) const;
   Want want_for_header(const Member& member) const;
   void add_wants(Fetch& fetch, std::vector<Want>& wants);
@@ -68,7 +86,10 @@ class AssetStore : public Store {
   Parts parts_;
   MemoryPool& memory_;
   std::vector<Loose> loose_;
+  std::optional<uint64_t> manifest_checksum_;
+
   std::mutex mutex_;
+  std::optional<Error> stale_;
   std::unordered_map<uint64_t, uint64_t> header_lengths_;  // by offset, of ZIP members that are read in parts
 };
 

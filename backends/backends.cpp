@@ -1,5 +1,7 @@
 #include "backends/backends.h"
 
+#include <fcntl.h>
+
 #include "backends/asset_store.h"
 #include "core/log.h"
 #include "core/text.h"
@@ -26,11 +28,16 @@ Kind kind_of(Object& object) {
        object.name());
 }
 
-std::optional<Archive> read_archive(Object& object) {
+std::optional<Archive> read_archive(Object& file, Fingerprint& fingerprint) {
+  FingerprintedObject object(file, fingerprint);
   const Kind kind = kind_of(object);
   if (kind == Kind::manifest) return std::nullopt;
   ArchiveListing listing = kind == Kind::saf ? list_saf(object) : list_zip(object);
   return at_place(object.name(), [&] { return Archive(std::move(listing)); });
+}
+
+const Owner& owner_of(const Store& store) {
+  return *static_cast<const AssetStore&>(store).remote_owner();
 }
 
 }  // namespace
@@ -47,10 +54,10 @@ struct Backends::Shared {
 
   Downloader& downloader();
   AssetStore::Parts open_local(const std::string& source);
-  AssetStore::Parts open_remote(const std::string& source);
-  std::shared_ptr<RemoteFile> open_remote_file(const Location& location);
+  AssetStore::Parts open_remote(const std::string& source, bool expects_replicas);
+  std::shared_ptr<RemoteFile> open_remote_file(const Location& location, bool expects_replicas);
   AssetStore::Parts parts_of(const std::shared_ptr<RemoteFile>& file);
-  void distrust_after(const Error& error, const RemoteFile& file);
+  Error explain(const Error& error, const RemoteFile& file);
 };
 
 Downloader& Backends::Shared::downloader() {
@@ -62,7 +69,10 @@ Downloader& Backends::Shared::downloader() {
 }
 
 AssetStore::Parts Backends::Shared::open_local(const std::string& source) {
-  AssetStore::Parts parts{.name = source};
+  AssetStore::Parts parts{.name = source, .versions = std::make_shared<VersionCheck>()};
+  const auto holding = [&](const std::string& path, int flags) {
+    return LocalContext{statistics, parts.versions, std::make_shared<HeldFile>(path, flags, open_files)};
+  };
   RealPath file = RealPath::of(source);
   std::string folder;
   if (S_ISDIR(file.status.st_mode)) {
@@ -75,56 +85,69 @@ AssetStore::Parts Backends::Shared::open_local(const std::string& source) {
            source, kManifestName);
     }
   } else {
-    auto object =
-        std::make_shared<LocalFile>(file.path, FileVersion::of(file.status, source), statistics, &open_files);
-    if (std::optional<Archive> archive = read_archive(*object)) {
+    parts.local_files.emplace(holding(file.path, O_RDONLY), options.trusted_folders);
+    const std::shared_ptr<Object> object = parts.local_files->open(parts.local_files->add(file));
+    if (std::optional<Archive> archive = read_archive(*object, parts.fingerprint)) {
       parts.archive = std::move(*archive);
-      parts.archive_file = std::move(object);
+      parts.archive_file = object;
     } else {
       folder = RealPath::of(source.substr(0, source.rfind('/') + 1) + ".").path;
     }
   }
-  parts.local_files.emplace(folder, options.trusted_folders, statistics);
-  if (!parts.archive_file) parts.local_files->add(file);
-  parts.make_remote_files = [this] {
-    return std::make_unique<RemoteFolder>(downloader(), std::make_shared<Owner>(), nullptr);
+  if (!parts.archive_file) {
+    parts.local_files.emplace(holding(folder.ends_with('/') ? folder : folder + '/', O_PATH),
+                              options.trusted_folders);
+    parts.local_files->add(file);
+  }
+  parts.make_remote_files = [this, path = file.path, versions = parts.versions] {
+    const auto owner = std::make_shared<Owner>();
+    owner->cache_name = Catalog::cache_name(path);
+    owner->versions = versions;
+    return std::make_unique<RemoteFolder>(downloader(), owner, nullptr);
   };
   return parts;
 }
 
 // Without a final slash, nothing but trying tells a folder from a file.
-AssetStore::Parts Backends::Shared::open_remote(const std::string& source) {
+AssetStore::Parts Backends::Shared::open_remote(const std::string& source, bool expects_replicas) {
   const Location location = at_place(without_secrets(source), [&] { return Location::typed(source); });
   Location manifest = location;
   manifest.path += fmt::format("{}{}", location.path.ends_with('/') ? "" : "/", kManifestName);
-  if (location.path.ends_with('/')) return parts_of(open_remote_file(manifest));
+  if (location.path.ends_with('/')) return parts_of(open_remote_file(manifest, expects_replicas));
   std::shared_ptr<RemoteFile> file;
   try {
-    file = open_remote_file(location);
+    file = open_remote_file(location, expects_replicas);
     kind_of(*file);  // a folder's listing is of no kind
   } catch (const Error& as_file) {
-    if (as_file.cause() == Cause::io || as_file.cause() == Cause::stale) throw;
-    if (file) distrust_after(as_file, *file);
+    const auto is_trouble = [](const Error& error) {
+      return error.cause() == Cause::io || error.cause() == Cause::unavailable;
+    };
+    const Error explained = file ? explain(as_file, *file) : as_file;
+    if (is_trouble(as_file) || explained.cause() == Cause::stale) throw Error(explained);
     try {
-      file = open_remote_file(manifest);
+      file = open_remote_file(manifest, expects_replicas);
     } catch (const Error& as_folder) {
-      if (as_folder.cause() == Cause::io && as_file.cause() != Cause::invalid) throw;
+      if (is_trouble(as_folder) && as_file.cause() != Cause::invalid) throw;
       throw Error(as_file);
     }
   }
   return parts_of(file);
 }
 
-std::shared_ptr<RemoteFile> Backends::Shared::open_remote_file(const Location& location) {
+std::shared_ptr<RemoteFile> Backends::Shared::open_remote_file(const Location& location,
+                                                               bool expects_replicas) {
   const auto owner = std::make_shared<Owner>();
   owner->source = location;
+  owner->cache_name = downloader().catalog().cache_name(location);
+  owner->versions = std::make_shared<VersionCheck>();
+  owner->expects_replicas = expects_replicas;
   return std::make_shared<RemoteFile>(downloader(), RemoteFolder::resource_at(location, owner),
                                       kCachePageBytes);
 }
 
 AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& file) try {
-  AssetStore::Parts parts{.name = file->name()};
-  if (std::optional<Archive> archive = read_archive(*file)) {
+  AssetStore::Parts parts{.name = file->name(), .versions = file->resource()->owner().versions};
+  if (std::optional<Archive> archive = read_archive(*file, parts.fingerprint)) {
     parts.archive = std::move(*archive);
     parts.archive_file = file;
     parts.remote_archive = file->resource();
@@ -133,12 +156,14 @@ AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& 
                                                       parts.archive_file ? nullptr : file);
   return parts;
 } catch (const Error& error) {
-  distrust_after(error, *file);
-  throw;
+  throw explain(error, *file);
 }
 
-void Backends::Shared::distrust_after(const Error& error, const RemoteFile& file) {
-  if (error.cause() == Cause::invalid) downloader().distrust(file.resource(), {0, file.size()});
+// What could not be opened is not kept.
+Error Backends::Shared::explain(const Error& error, const RemoteFile& file) {
+  if (error.cause() != Cause::invalid) return error;
+  downloader().distrust(file.resource(), {0, file.size()});
+  return file.resource()->owner().versions->has_drifted ? changed_error(file.resource()->location()) : error;
 }
 
 Backends::Backends(BackendOptions options, MemoryPool& memory, Statistics& statistics)
@@ -148,13 +173,23 @@ Backends::Backends(BackendOptions options, MemoryPool& memory, Statistics& stati
 
 Backends::~Backends() = default;
 
-std::shared_ptr<Store> Backends::open(const std::string& source) {
+std::shared_ptr<Store> Backends::open(const std::string& source, bool expects_replicas) {
   if (const std::string scheme = scheme_of(source);
       !is_url(source) && !scheme.empty() && source.find("://") == scheme.size()) {
     fail(Cause::usage, "'{}:' URLs are not supported; give a path, or an http, https or s3 URL", scheme);
   }
   return std::make_shared<AssetStore>(
-      is_url(source) ? shared_->open_remote(source) : shared_->open_local(source), shared_->memory);
+      is_url(source) ? shared_->open_remote(source, expects_replicas) : shared_->open_local(source),
+      shared_->memory);
+}
+
+void Backends::check_room_to_keep(const Store& store, uint64_t bytes) {
+  shared_->downloader().cache().check_room_to_keep(owner_of(store).cache_name, bytes);
+}
+
+std::string Backends::keep(const Store& store) {
+  shared_->downloader().keep(owner_of(store));
+  return shared_->downloader().cache().kept_files(owner_of(store).cache_name);
 }
 
 void Backends::abandon() {

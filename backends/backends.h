@@ -27,7 +27,14 @@ class Backends {
   ~Backends();
 
   // `source` is an archive, a folder with a manifest.json, or that file; as a path or a URL.
-  std::shared_ptr<Store> open(const std::string& source);
+  // With `expects_replicas`, the disk cache is used for a file of the same size whatever its ETag. If that
+  // was wrong, the opening ends with Cause::stale.
+  std::shared_ptr<Store> open(const std::string& source, bool expects_replicas = false);
+
+  // For `warm`, and a store of ours that names a URL. Throws unless `bytes` of it can stay in the disk cache.
+  void check_room_to_keep(const Store& store, uint64_t bytes);
+  // Makes what has been read of it stay. Returns a shell pattern for the files that hold that.
+  std::string keep(const Store& store);
 
   // Fails every pending and later remote read at once, those of open() too, so that shutting down does not
   // wait for the network.

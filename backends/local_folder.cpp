@@ -36,9 +36,8 @@ RealPath RealPath::of(const std::string& path) {
   return {real_path_of(file), file.status()};
 }
 
-LocalFolder::LocalFolder(const std::string& folder, const std::vector<std::string>& trusted,
-                         Statistics& statistics)
-    : prefix_(with_slash(folder)), statistics_(statistics) {
+LocalFolder::LocalFolder(LocalContext context, const std::vector<std::string>& trusted)
+    : prefix_(context.held->path().ends_with('/') ? context.held->path() : ""), context_(std::move(context)) {
   if (!prefix_.empty()) allowed_.push_back(prefix_);
   for (const std::string& place : trusted) allowed_.push_back(with_slash(place));
 }
@@ -72,6 +71,9 @@ uint32_t LocalFolder::add(const std::string& path) {
 uint32_t LocalFolder::add(const RealPath& file) {
   pins_.push_back(FileVersion::of(file.status, file.path));
   paths_.add(std::string_view(file.path).substr(file.path.starts_with(prefix_) ? prefix_.size() : 0));
+  samples_.try_emplace({file.status.st_uid, file.status.st_gid, file.status.st_mode,
+                        file.path.substr(0, file.path.rfind('/'))},
+                       paths_.size() - 1);
   return paths_.size() - 1;
 }
 
@@ -81,9 +83,19 @@ void LocalFolder::finish_adding() {
   pins_.shrink_to_fit();
 }
 
-std::shared_ptr<Object> LocalFolder::open(uint32_t file) const {
+std::string LocalFolder::path_of(uint32_t file) const {
   const std::string path(paths_[file]);
-  return std::make_shared<LocalFile>(path.starts_with('/') ? path : prefix_ + path, pins_[file], statistics_);
+  return path.starts_with('/') ? path : prefix_ + path;
+}
+
+std::shared_ptr<Object> LocalFolder::open(uint32_t file) const {
+  return std::make_shared<LocalFile>(path_of(file), pins_[file], context_, file == 0);
+}
+
+std::vector<LocalPath> LocalFolder::samples() const {
+  std::vector<LocalPath> paths;
+  for (const auto& entry : samples_) paths.push_back({path_of(entry.second), pins_[entry.second]});
+  return paths;
 }
 
 }  // namespace bvpfs

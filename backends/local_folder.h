@@ -1,6 +1,7 @@
 // The local files that one asset names, and the rule on where they may lie.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -20,26 +21,30 @@ struct RealPath {
 // Thread-safe once the last file is added.
 class LocalFolder {
  public:
-  // Files may lie under `folder` (a real path; empty for an archive, which has none) or `trusted`.
-  LocalFolder(const std::string& folder, const std::vector<std::string>& trusted, Statistics& statistics);
+  // Files may lie under `trusted`, and under the held file if that is a folder.
+  LocalFolder(LocalContext context, const std::vector<std::string>& trusted);
 
   // Pins the file at `path`, relative to the folder or absolute, and returns its number.
   uint32_t add(const std::string& path);
-  // The same for a file that the user named, wherever it lies.
+  // The same for a file that the user named, wherever it lies. The first is the archive or the manifest.
   uint32_t add(const RealPath& file);
   void finish_adding();
 
   uint64_t size(uint32_t file) const { return pins_[file].size; }
   std::shared_ptr<Object> open(uint32_t file) const;
+  // One for each folder and each set of owner, group and mode in it.
+  std::vector<LocalPath> samples() const;
 
  private:
   bool allows(const std::string& path) const;
+  std::string path_of(uint32_t file) const;
 
   const std::string prefix_;          // the folder and a slash, or empty
   std::vector<std::string> allowed_;  // likewise
-  Statistics& statistics_;
+  const LocalContext context_;
   NameList paths_;  // real paths, without prefix_ where they have it
   std::vector<FileVersion> pins_;
+  std::map<std::tuple<uid_t, gid_t, mode_t, std::string>, uint32_t> samples_;
 
   // Blocks mostly share a directory, which is then resolved once.
   struct Directory {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "core/checksum.h"
 #include "core/memory_pool.h"
 #include "core/store.h"
 
@@ -30,6 +31,19 @@ class Object {
       read(range.offset + done, piece);
       sink(piece);
     }
+  }
+
+  // Asks the source itself, and throws as a read would.
+  virtual void check_version() {}
+  // Of what the source holds now, past any cache.
+  virtual std::vector<uint64_t> current_checksums(const std::vector<ByteRange>& ranges, MemoryPool& memory) {
+    std::vector<uint64_t> sums;
+    for (const ByteRange& range : ranges) {
+      RunningChecksum sum;
+      stream(range, memory, [&](Bytes piece) { sum.add(piece); });
+      sums.push_back(sum.value());
+    }
+    return sums;
   }
 
   std::string read_text(uint64_t offset, uint64_t count) {

@@ -5,6 +5,14 @@
 
 namespace bvpfs {
 
+std::optional<Cause> cause_of(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const Error& known) {
+  return known.cause();
+} catch (...) {
+  return std::nullopt;
+}
+
 void fail_errno(std::string_view what) {
   const int number = errno;
   Cause cause = Cause::io;

@@ -1,6 +1,7 @@
 #include "core/file.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -58,6 +59,20 @@ struct stat File::status() const {
   struct stat result {};
   if (fstat(descriptor_, &result) != 0) fail_errno(name_);
   return result;
+}
+
+uint64_t File::missing_space(uint64_t bytes) const {
+  struct statvfs disk {};
+  if (fstatvfs(descriptor_, &disk) != 0 || disk.f_blocks == 0) return 0;
+  const uint64_t needed = bytes + std::min<uint64_t>(256 * kMiB, disk.f_blocks * disk.f_frsize / 50);
+  return needed - std::min<uint64_t>(needed, disk.f_bavail * disk.f_frsize);
+}
+
+void File::require_space(uint64_t bytes) const {
+  if (const uint64_t missing = missing_space(bytes)) {
+    fail(Cause::io, "{}: its disk is {} short of room for {}; free some, or set $TMPDIR to another disk",
+         name_, format_size(missing), format_size(bytes));
+  }
 }
 
 void File::read_at(uint64_t offset, MutableBytes out) const {

@@ -28,6 +28,10 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::string& name() const { return name_; }  // for messages
   struct stat status() const;
+  // How much must be freed before we may write `bytes` to its disk. The last 256 MiB, or 2% of a small disk,
+  // are left to programs that need them more.
+  uint64_t missing_space(uint64_t bytes) const;
+  void require_space(uint64_t bytes) const;  // throws if any is missing
 
   void read_at(uint64_t offset, MutableBytes out) const;
   void write_at(uint64_t offset, Bytes data) const;

@@ -19,9 +19,10 @@ size_t footprint(size_t size) {
   return round_up(size, 64) + 64;
 }
 
+// Null if the system refuses.
 uint8_t* map_aligned(size_t size) {
   void* mapping = mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) fail_errno(fmt::format("allocating {} bytes", size));
+  if (mapping == MAP_FAILED) return nullptr;
   const size_t lead = -reinterpret_cast<uintptr_t>(mapping) % kHugePage;
   uint8_t* start = static_cast<uint8_t*>(mapping) + lead;
   if (lead > 0) munmap(mapping, lead);
@@ -47,9 +48,14 @@ MemoryPool::~MemoryPool() {
 }
 
 Buffer MemoryPool::allocate(size_t size) {
+  const NoFailAllocations no_fail;
   const size_t needed = footprint(size);
   uint8_t* start = take(needed, false);
-  while (!start) start = take(needed, !reclaim(needed));
+  while (!start) {
+    const bool is_last_try = !reclaim(needed);
+    start = take(needed, is_last_try);
+    if (!start && is_last_try) fail(Cause::io, "out of memory for a buffer of {} bytes", size);
+  }
   ASAN_UNPOISON_MEMORY_REGION(start, size);
   return {this, {start, size}};
 }
@@ -77,6 +83,11 @@ uint8_t* MemoryPool::take(size_t size, bool may_exceed_limit) {
     // Sized in whole buffers, so that a run of large ones leaves no gaps.
     const size_t segment_size = round_up(round_up(kSegment - kHugePage / 2, size), kHugePage);
     uint8_t* segment = map_aligned(segment_size);
+    if (!segment) {
+      unmap_free_segments();
+      segment = map_aligned(segment_size);
+    }
+    if (!segment) return nullptr;
     segments_.emplace(segment, segment_size);
     mapped_ += segment_size;
     add_free(segment, segment_size);
@@ -90,6 +101,7 @@ uint8_t* MemoryPool::take(size_t size, bool may_exceed_limit) {
 }
 
 void MemoryPool::release(MutableBytes bytes) {
+  const NoFailAllocations no_fail;
   uint8_t* start = bytes.data();
   size_t size = footprint(bytes.size());
   ASAN_POISON_MEMORY_REGION(start, size);
@@ -115,6 +127,19 @@ void MemoryPool::release(MutableBytes bytes) {
   if (bytes.size() > 4 * kSegment) unmap_if_free(segments_.find(start));
 }
 
+void MemoryPool::unmap_free_segments() {
+  for (auto segment = segments_.begin(); segment != segments_.end();) segment = unmap_if_free(segment);
+}
+
+void MemoryPool::require_reserve() {
+  while (!hold_memory_reserve()) {
+    const bool has_freed = reclaim(kSegment);
+    const std::lock_guard lock(mutex_);
+    unmap_free_segments();
+    if (!has_freed && !hold_memory_reserve()) fail(Cause::io, "out of memory");
+  }
+}
+
 // Returns the next segment.
 MemoryPool::Extents::iterator MemoryPool::unmap_if_free(Extents::iterator segment) {
   if (segment == segments_.end()) return segment;
@@ -137,6 +162,7 @@ void MemoryPool::remove_free(Extents::iterator extent) {
 }
 
 void MemoryPool::set_limit(uint64_t limit) {
+  const NoFailAllocations no_fail;
   if (limit_.exchange(limit) <= limit) return;
   for (uint64_t used = used_; used > limit && reclaim(used - limit);) used = used_;
 

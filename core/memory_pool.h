@@ -55,6 +55,10 @@ class MemoryPool {
   // fail, so callers bound what they hold. Must not be called under a lock that the reclaimer takes.
   Buffer allocate(size_t size);
 
+  // Call it before starting work with NoFailAllocations. Gives up buffers if that is what it takes, or
+  // throws.
+  void require_reserve();
+
   // Counts memory that lives elsewhere, such as the bookkeeping of a cache, against the limit.
   void account(int64_t change) { used_ += change; }
 
@@ -74,6 +78,7 @@ class MemoryPool {
   bool reclaim(uint64_t bytes);
   uint8_t* take(size_t size, bool may_exceed_limit);
   void release(MutableBytes bytes);
+  void unmap_free_segments();
   Extents::iterator unmap_if_free(Extents::iterator segment);
   void add_free(uint8_t* start, size_t size);
   void remove_free(Extents::iterator extent);

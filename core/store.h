@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "core/bytes.h"
+#include "core/error.h"
+#include "core/file_version.h"
 
 namespace bvpfs {
 
@@ -55,8 +57,13 @@ struct Fetch {
   std::function<void(Delivery)> done;
 };
 
+struct LocalPath {
+  std::string path;  // absolute, with no symbolic links
+  FileVersion version;
+};
+
 // Every read gives exactly the bytes that the source held when it was opened, or throws: Cause::stale if the
-// source has changed. Failures are not remembered. Thread-safe once finish_finding() has returned.
+// source has changed. Thread-safe once finish_opening() has returned.
 class Store {
  public:
   virtual ~Store() = default;
@@ -88,6 +95,26 @@ class Store {
   virtual void hurry(const std::vector<MemberRead>& reads) = 0;
   // What was read of `member` has proved damaged, perhaps on its way, so no copy of it should be kept.
   virtual void distrust(MemberId member) = 0;
+
+  // The rest matters only for a source that can change or be out of reach.
+
+  // Call it once the manifest is parsed. `has_checksums` promises that all that is read from now on will be
+  // checked, and the source's times and ETags then no longer count. Throws if it changed while it was opened.
+  virtual void finish_opening(bool /*has_checksums*/) {}
+  // A read has failed with `error`. Returns what to report: what looks like damage may be a change.
+  virtual Error explain(const Error& error) { return error; }
+  // Throws if the source is known to have changed. Never waits for the network.
+  virtual void check_unchanged() {}
+  // Whether the source needs no server, or has just had an answer from it.
+  virtual bool is_answering() const { return true; }
+  // The index of a read that would need a request, if there is one.
+  virtual std::optional<size_t> find_missing(const std::vector<MemberRead>& /*reads*/) {
+    return std::nullopt;
+  }
+  // Asks the server of `member` whether it is there and unchanged, and throws as a read would.
+  virtual void check_server(MemberId /*member*/) {}
+  // Enough of its local files that whoever can read these can read all.
+  virtual std::vector<LocalPath> local_files() const { return {}; }
 };
 
 }  // namespace bvpfs

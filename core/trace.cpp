@@ -87,6 +87,7 @@ void TraceWriter::record(std::string_view file, uint64_t offset, uint64_t size) 
 }
 
 void TraceWriter::write_until_closed() {
+  const NoFailAllocations no_fail;
   std::string lines;
   try {
     for (bool last = false; !last; lines.clear()) {

@@ -4,15 +4,22 @@
 #include <mutex>
 #include <string>
 
+#include "core/error.h"
 #include "core/log.h"
 
 namespace bvpfs {
+
+// The one place where errors become errno.
+inline int errno_for(const std::exception_ptr& error) {
+  return cause_of(error) == Cause::stale ? ESTALE : EIO;
+}
 
 // Logs failed requests without flooding the log: the kernel repeats each failed read, and a scan over one bad
 // block fails once for each of its slices. Thread-safe.
 class FailureLog {
  public:
-  void report(std::string message) {
+  void report(const std::string& path, const std::exception_ptr& error) {
+    std::string message = fmt::format("{}: {}", path, message_of(error));
     const auto now = std::chrono::steady_clock::now();
     const std::lock_guard lock(mutex_);
     if (is_closed_) return;
@@ -26,6 +33,15 @@ class FailureLog {
     last_ = std::move(message);
   }
 
+  // For a read that is tried again.
+  void report_wait(const std::string& path, const std::exception_ptr& error) {
+    const auto now = std::chrono::steady_clock::now();
+    const std::lock_guard lock(mutex_);
+    if (is_closed_ || now < next_wait_report_) return;
+    next_wait_report_ = now + std::chrono::minutes(1);
+    log(Severity::warning, fmt::format("{}: a reader is still waiting for {}", path, message_of(error)));
+  }
+
   // What fails from now on does so because we are stopping.
   void close() {
     const std::lock_guard lock(mutex_);
@@ -35,8 +51,15 @@ class FailureLog {
  private:
   static constexpr int kMostLinesASecond = 20;
 
+  static std::string message_of(const std::exception_ptr& error) try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& failure) {
+    return failure.what();
+  }
+
   std::mutex mutex_;
   std::chrono::steady_clock::time_point window_start_;
+  std::chrono::steady_clock::time_point next_wait_report_;
   int lines_ = 0;
   bool is_closed_ = false;
   std::string last_;

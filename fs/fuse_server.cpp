@@ -5,23 +5,18 @@
 #include <unistd.h>
 
 #include <climits>
-#include <condition_variable>
-#include <thread>
 
 #include "core/error.h"
-#include "core/log.h"
-#include "core/read/workers.h"
-#include "fs/failure_log.h"
+#include "core/read/availability.h"
+#include "fs/file_reads.h"
+#include "fs/pending_requests.h"
 #include "fs/request_loop.h"
 
 namespace bvpfs {
 namespace {
 
 constexpr double kForever = 365 * 86400.0;
-constexpr unsigned kWaitingThreads = 16;
-// Most programs do not expect EINTR from a file, and a mapped page that fails is fatal. So a signal ends only
-// a request that is really stuck.
-constexpr std::chrono::milliseconds kInterruptGrace{250};
+static_assert(InodeTable::kRoot == FUSE_ROOT_ID);
 
 using SessionPtr = std::unique_ptr<fuse_session, decltype(&fuse_session_destroy)>;
 
@@ -35,16 +30,67 @@ SessionPtr new_session(const std::string& options, const fuse_lowlevel_ops& oper
   return session;
 }
 
-struct OpenFile {
-  const FileNode& node;
-  SharedBytes text;
-  std::string path;  // if tracing
+Caller caller_of(fuse_req_t request) {
+  const fuse_ctx& context = *fuse_req_ctx(request);
+  return {context.uid, context.gid, context.pid};
+}
+
+class KernelReadReply final : public ReadReply {
+ public:
+  KernelReadReply(PendingRequests& pending, fuse_req_t request)
+      : request_(pending, request, caller_of(request)) {}
+
+  bool is_wanted() const override { return !request_.is_claimed(); }
+  void send(std::span<const Bytes> parts) override {
+    const std::vector<iovec> vectors = as_iovecs(parts);
+    if (fuse_req_t to = request_.claim())
+      fuse_reply_iov(to, vectors.data(), static_cast<int>(vectors.size()));
+  }
+  void send_error(int code, const std::function<void()>& before) override {
+    fuse_req_t to = request_.claim();
+    if (!to) return;
+    before();
+    fuse_reply_err(to, code);
+  }
+
+ private:
+  PendingRequests::Request request_;
+};
+
+// What open files and folders are known by. A lazy unmount leaves some open. Thread-safe.
+template <class Opened>
+class Handles {
+ public:
+  uint64_t add(std::shared_ptr<Opened> opened) {
+    const std::lock_guard lock(mutex_);
+    return reinterpret_cast<uint64_t>(&all_.emplace(opened.get(), opened).first->second);
+  }
+  static const std::shared_ptr<Opened>& get(uint64_t handle) {
+    return *reinterpret_cast<const std::shared_ptr<Opened>*>(handle);  // NOLINT
+  }
+  void remove(uint64_t handle) {
+    const std::shared_ptr<Opened> last = get(handle);  // freed after the lock
+    const std::lock_guard lock(mutex_);
+    all_.erase(last.get());
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<const Opened*, std::shared_ptr<Opened>> all_;
+};
+
+struct OpenFolder {
+  FolderContents contents;
+  bool is_cacheable;
 };
 
 class Server {
  public:
-  Server(const Folder& root, Reader& reader, MemoryPool& memory, const ServeOptions& options)
-      : root_(root), reader_(reader), memory_(memory), options_(options) {}
+  Server(ListingPtr root, Reader& reader, MemoryPool& memory, StatsReport& report,
+         const ServeOptions& options)
+      : options_(options),
+        inodes_(std::move(root)),
+        reads_(reader, memory, inodes_, report, failures_, options.waits_out_outages) {}
 
   static fuse_lowlevel_ops operations();
 
@@ -52,137 +98,87 @@ class Server {
   void stop() {
     failures_.close();
     options_.on_stopping();
-    std::unique_lock lock(mutex_);
-    all_answered_.wait(lock, [this] { return unanswered_ == 0; });
+    pending_.reset();
   }
 
  private:
-  class Deferred;
+  using Reply = std::function<void(fuse_req_t)>;
 
   static Server& of(fuse_req_t request) { return *static_cast<Server*>(fuse_req_userdata(request)); }
-
-  template <class Kind = Node>
-  const Kind& node(fuse_ino_t inode) const {
-    return static_cast<const Kind&>(inode == FUSE_ROOT_ID ? root_
-                                                          : *reinterpret_cast<const Node*>(inode));  // NOLINT
+  static Reply refusal(int code) {
+    return [code](fuse_req_t to) { fuse_reply_err(to, code); };
   }
 
-  fuse_entry_param entry(const Node* node, bool is_provisional) const;
-  template <class Prepare>
-  void answer(fuse_req_t request, const Node& node, bool may_wait, Prepare prepare);
-  int errno_for(const Node& node, const std::exception_ptr& error);
+  fuse_entry_param entry(Inode inode, const Node& node, bool is_cacheable) const;
+  Reply failure(Inode inode);
+  void answer(fuse_req_t request, Inode inode, Delay delay, std::function<Reply()> prepare);
+  void enter(fuse_req_t request, Inode inode, std::function<Reply(OpenFolder)> prepare);
 
-  void lookup(fuse_req_t request, fuse_ino_t parent, const char* name);
-  void open_folder(fuse_req_t request, fuse_ino_t inode, const fuse_file_info& info);
-  void read_folder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, uint64_t handle,
+  void lookup(fuse_req_t request, Inode parent, const char* name);
+  void open_folder(fuse_req_t request, Inode inode, const fuse_file_info& info);
+  void read_folder(fuse_req_t request, Inode inode, size_t size, off_t offset, const OpenFolder& folder,
                    bool with_attributes);
-  void open_file(fuse_req_t request, fuse_ino_t inode, const fuse_file_info& info);
-  void read_file(fuse_req_t request, const OpenFile& file, ByteRange wanted);
-  void close_file(const OpenFile* file);
+  void open_file(fuse_req_t request, Inode inode, const fuse_file_info& info);
+  void read_file(fuse_req_t request, const fuse_file_info& info, ByteRange wanted);
 
-  const Folder& root_;
-  Reader& reader_;
-  MemoryPool& memory_;
-  MemoryPool beside_budget_{4 * kMiB};
   const ServeOptions& options_;
   const time_t mounted_at_ = time(nullptr);
+  InodeTable inodes_;
+  Availability availability_;
   FailureLog failures_;
-
-  std::mutex mutex_;
-  std::condition_variable all_answered_;
-  size_t unanswered_ = 0;
-  std::unordered_map<const OpenFile*, std::unique_ptr<OpenFile>> open_files_;  // a lazy unmount leaves some
-
-  Workers interrupter_{1};
-  Workers waiting_threads_{kWaitingThreads};  // for what may wait on the network, other than reads
+  Handles<OpenFile> files_;
+  Handles<OpenFolder> folders_;
+  FileReads reads_;
+  std::optional<PendingRequests> pending_{
+      PendingRequests::Actions{fuse_req_interrupted, [](fuse_req_t to) { fuse_reply_err(to, EINTR); }}};
+  // Apart, so that no number of stalled servers holds up a local asset.
+  Workers disk_threads_{16};
+  Workers network_threads_{256};
 };
 
-// A request that is answered later, from any thread, or with EINTR if its caller gives up first.
-class Server::Deferred : public std::enable_shared_from_this<Deferred> {
- public:
-  static std::shared_ptr<Deferred> of(fuse_req_t request) {
-    auto deferred = std::make_shared<Deferred>(request);
-    fuse_req_interrupt_func(request, on_interrupt, deferred.get());
-    return deferred;
-  }
-
-  explicit Deferred(fuse_req_t request) : server_(Server::of(request)), request_(request) {
-    const std::lock_guard lock(server_.mutex_);
-    ++server_.unanswered_;
-  }
-  ~Deferred() {
-    buffer = {};
-    loan = {};
-    const std::lock_guard lock(server_.mutex_);
-    if (--server_.unanswered_ == 0) server_.all_answered_.notify_all();
-  }
-
-  // The request, for the first caller only, who must reply to it.
-  fuse_req_t claim() {
-    if (is_claimed_.exchange(true)) return nullptr;
-    fuse_req_interrupt_func(request_, nullptr, nullptr);  // waits for a running on_interrupt()
-    return request_;
-  }
-
-  // Of a read.
-  Buffer buffer;
-  Loan loan;
-
- private:
-  // libfuse holds the request's lock here, so the reply has to come from another thread.
-  static void on_interrupt(fuse_req_t, void* data) {
-    auto* self = static_cast<Deferred*>(data);
-    const auto deadline = std::chrono::steady_clock::now() + kInterruptGrace;
-    self->server_.interrupter_.post(Urgency::demand, [weak = self->weak_from_this(), deadline] {
-      if (!weak.expired()) std::this_thread::sleep_until(deadline);
-      const std::shared_ptr<Deferred> deferred = weak.lock();
-      if (fuse_req_t request = deferred ? deferred->claim() : nullptr) fuse_reply_err(request, EINTR);
-    });
-  }
-
-  Server& server_;
-  fuse_req_t request_;
-  std::atomic<bool> is_claimed_ = false;
-};
-
-// The one place where errors become errno.
-int Server::errno_for(const Node& node, const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& failure) {
-    failures_.report(fmt::format("{}: {}", node.path(), failure.what()));
-    const auto* known = dynamic_cast<const Error*>(&failure);
-    return known && known->cause() == Cause::stale ? ESTALE : EIO;
-  }
+// For the exception that is being handled.
+Server::Reply Server::failure(Inode inode) {
+  failures_.report(inodes_.path(inode), std::current_exception());
+  return refusal(errno_for(std::current_exception()));
 }
 
-// prepare() returns the function that replies.
-template <class Prepare>
-void Server::answer(fuse_req_t request, const Node& node, bool may_wait, Prepare prepare) {
-  const auto run = [this, &node, prepare](auto claim) {
+// Runs `prepare` on a thread that may wait that long, and then the reply that it returns.
+void Server::answer(fuse_req_t request, Inode inode, Delay delay, std::function<Reply()> prepare) {
+  auto run = [this, inode, work = std::move(prepare)]() -> Reply {
     try {
-      const auto reply = prepare();
-      if (fuse_req_t claimed = claim()) reply(claimed);
+      return work();
     } catch (...) {
-      const int code = errno_for(node, std::current_exception());
-      if (fuse_req_t claimed = claim()) fuse_reply_err(claimed, code);
+      return failure(inode);
     }
   };
-  if (!may_wait) return run([request] { return request; });
-  waiting_threads_.post(Urgency::demand,
-                        [run, deferred = Deferred::of(request)] { run([&] { return deferred->claim(); }); });
+  if (delay == Delay::none) return run()(request);
+  const auto pending = std::make_shared<PendingRequests::Request>(*pending_, request, caller_of(request));
+  (delay == Delay::disk ? disk_threads_ : network_threads_).post(Urgency::demand, [run, pending] {
+    if (pending->is_claimed()) return;
+    const Reply reply = run();
+    if (fuse_req_t to = pending->claim()) reply(to);
+  });
 }
 
-// With no node, this tells the kernel to remember that there is none.
-fuse_entry_param Server::entry(const Node* node, bool is_provisional) const {
+// The kernel remembers nothing behind a gate, so every path through one comes here with its caller.
+void Server::enter(fuse_req_t request, Inode inode, std::function<Reply(OpenFolder)> prepare) {
+  const Folder folder = std::get<Folder>(inodes_.node(inode));
+  answer(request, inode, folder.lazy ? folder.lazy->delay() : Delay::none,
+         [this, inode, folder, caller = caller_of(request), work = std::move(prepare)] {
+           const FolderContents contents = inodes_.contents(inode, folder);
+           const AccessGate* gate = folder.lazy ? folder.lazy->gate() : nullptr;
+           if (gate && !gate->admits(caller)) return refusal(EACCES);
+           return work({contents, !gate && !contents.is_provisional});
+         });
+}
+
+fuse_entry_param Server::entry(Inode inode, const Node& node, bool is_cacheable) const {
   fuse_entry_param result{};
   result.attr_timeout = kForever;
-  result.entry_timeout = is_provisional ? 0 : kForever;
-  if (!node) return result;
-
-  const auto* file = dynamic_cast<const FileNode*>(node);
+  result.entry_timeout = is_cacheable ? kForever : 0;
+  const auto* file = std::get_if<FileNode>(&node);
   struct stat& status = result.attr;
-  status.st_ino = result.ino = node == &root_ ? FUSE_ROOT_ID : reinterpret_cast<fuse_ino_t>(node);
+  status.st_ino = result.ino = inode;
   status.st_mode = (file ? S_IFREG | 0444 : S_IFDIR | 0555) & ~options_.umask;
   status.st_nlink = 1;  // for a folder, this says that its subfolders are not counted
   status.st_uid = options_.uid;
@@ -193,104 +189,91 @@ fuse_entry_param Server::entry(const Node* node, bool is_provisional) const {
   return result;
 }
 
-void Server::lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
-  const auto& folder = node<Folder>(parent);
-  answer(request, folder, folder.may_wait(), [this, &folder, wanted = std::string(name)] {
-    const Folder::Listing& listing = folder.listing();
-    return [found = entry(listing.find(wanted), listing.is_provisional())](fuse_req_t to) {
-      fuse_reply_entry(to, &found);
+void Server::lookup(fuse_req_t request, Inode parent, const char* name) {
+  enter(request, parent, [this, wanted = std::string(name)](const OpenFolder& folder) -> Reply {
+    const Listing& listing = *folder.contents.listing;
+    const std::optional<size_t> index = listing.find(wanted);
+    // The number 0 tells the kernel to remember that there is none.
+    const fuse_entry_param found =
+        index ? entry(folder.contents.first + *index, listing.node(*index), folder.is_cacheable)
+              : entry(0, Folder(), folder.is_cacheable);
+    return [this, found](fuse_req_t to) {
+      if (found.ino != 0 && S_ISDIR(found.attr.st_mode)) inodes_.count_lookup(found.ino);
+      if (fuse_reply_entry(to, &found) != 0) inodes_.forget(found.ino, 1);
     };
   });
 }
 
-void Server::open_folder(fuse_req_t request, fuse_ino_t inode, const fuse_file_info& info) {
-  const auto& folder = node<Folder>(inode);
-  answer(request, folder, folder.may_wait(), [&folder, info] {
-    const Folder::Listing& listing = folder.listing();
-    fuse_file_info opened = info;
-    opened.fh = reinterpret_cast<uint64_t>(&listing);
-    opened.keep_cache = opened.cache_readdir = !listing.is_provisional();
-    return [opened](fuse_req_t to) { fuse_reply_open(to, &opened); };
+void Server::open_folder(fuse_req_t request, Inode inode, const fuse_file_info& info) {
+  enter(request, inode, [this, info](const OpenFolder& folder) -> Reply {
+    return [this, info, folder](fuse_req_t to) {
+      fuse_file_info opened = info;
+      opened.fh = folders_.add(std::make_shared<OpenFolder>(folder));
+      opened.keep_cache = opened.cache_readdir = folder.is_cacheable;
+      if (fuse_reply_open(to, &opened) != 0) folders_.remove(opened.fh);
+    };
   });
 }
 
-void Server::read_folder(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, uint64_t handle,
+void Server::read_folder(fuse_req_t request, Inode inode, size_t size, off_t offset, const OpenFolder& folder,
                          bool with_attributes) {
-  const Node& folder = node(inode);
-  const auto& listing = *reinterpret_cast<const Folder::Listing*>(handle);  // NOLINT
+  const Listing& listing = *folder.contents.listing;
   std::vector<char> reply(size);
   size_t used = 0;
-  for (auto index = static_cast<size_t>(offset); index < listing.nodes().size() + 2; ++index) {
-    const Node* child = index >= 2                      ? listing.nodes()[index - 2].get()
-                        : index == 1 && folder.parent() ? folder.parent()
-                                                        : &folder;
-    const char* name = index >= 2 ? child->name().c_str() : index == 1 ? ".." : ".";
-    const fuse_entry_param found = entry(child, listing.is_provisional());
+  for (auto index = static_cast<size_t>(offset); index < listing.size() + 2; ++index) {
+    const bool is_dots = index < 2;
+    const std::string name = is_dots ? std::string(index + 1, '.') : listing.name(index - 2);
+    const fuse_entry_param found =
+        is_dots ? entry(index == 0 ? inode : inodes_.parent(inode), Folder(), true)
+                : entry(folder.contents.first + index - 2, listing.node(index - 2), folder.is_cacheable);
     const auto next = static_cast<off_t>(index + 1);
-    const size_t needed =
-        with_attributes
-            ? fuse_add_direntry_plus(request, reply.data() + used, size - used, name, &found, next)
-            : fuse_add_direntry(request, reply.data() + used, size - used, name, &found.attr, next);
+    char* const at = reply.data() + used;
+    const size_t needed = with_attributes
+                              ? fuse_add_direntry_plus(request, at, size - used, name.c_str(), &found, next)
+                              : fuse_add_direntry(request, at, size - used, name.c_str(), &found.attr, next);
     if (needed > size - used) break;
     used += needed;
+    if (with_attributes && !is_dots && S_ISDIR(found.attr.st_mode)) inodes_.count_lookup(found.ino);
   }
   fuse_reply_buf(request, reply.data(), used);
 }
 
-void Server::open_file(fuse_req_t request, fuse_ino_t inode, const fuse_file_info& info) {
+void Server::open_file(fuse_req_t request, Inode inode, const fuse_file_info& info) {
   // The kernel refuses writing by itself, unless someone remounts us read-write.
   if ((info.flags & O_ACCMODE) != O_RDONLY) return void(fuse_reply_err(request, EROFS));
-  const auto& file = node<FileNode>(inode);
-  answer(request, file, file.kind() == FileNode::Text::stored, [this, &file, info] {
-    return [this, &file, info, text = file.open()](fuse_req_t to) {
-      auto* handle = new OpenFile{file, text, options_.trace ? file.path() : ""};
-      {
-        const std::lock_guard lock(mutex_);
-        open_files_.emplace(handle, handle);
-      }
-      fuse_file_info opened = info;
-      opened.fh = reinterpret_cast<uint64_t>(handle);
-      opened.direct_io = options_.is_direct || file.kind() == FileNode::Text::live;
-      opened.keep_cache = !opened.direct_io;
-      opened.noflush = true;
-      if (fuse_reply_open(to, &opened) != 0) close_file(handle);
-    };
-  });
-}
-
-void Server::close_file(const OpenFile* file) {
-  std::unique_lock lock(mutex_);
-  const auto closed = open_files_.extract(file);
-  lock.unlock();
-}
-
-// A short reply would mean the end of the file, so each is whole or an error.
-void Server::read_file(fuse_req_t request, const OpenFile& file, ByteRange wanted) {
-  if (options_.trace && file.node.kind() != FileNode::Text::live)
-    options_.trace->record(file.path, wanted.offset, wanted.size);
-  const FileNode& node = file.node;
-  const SharedBytes text = file.text;
-  // An interrupt can let the file be closed at any time from here on.
-  const std::shared_ptr<Deferred> deferred = Deferred::of(request);
-  const auto done = [this, deferred, &node](const std::exception_ptr& error) {
-    const int code = error ? errno_for(node, error) : 0;
-    fuse_req_t to = deferred->claim();
-    if (to && error) fuse_reply_err(to, code);
-    if (!to || error) return;
-    const std::vector<iovec> parts = as_iovecs(deferred->loan.parts(deferred->buffer.bytes()));
-    fuse_reply_iov(to, parts.data(), static_cast<int>(parts.size()));
-  };
+  const FileNode file = std::get<FileNode>(inodes_.node(inode));
+  bool is_in_doubt = false;
   try {
-    // In a small budget, the replies that a scan has in flight would push out the chunks that it is using.
-    constexpr uint64_t kSmallBudget = 64 * kMiB;
-    const size_t size = node.readable(text, wanted);
-    const bool goes_beside =
-        memory_.limit() < kSmallBudget && beside_budget_.used() + size <= beside_budget_.limit();
-    deferred->buffer = (goes_beside ? beside_budget_ : memory_).allocate(size);
+    is_in_doubt = file.voxels.size > 0 && !Availability::check(*file.volume) && !options_.opens_partial;
   } catch (...) {
-    return done(std::current_exception());
+    return failure(inode)(request);
   }
-  node.read(text, reader_, wanted.offset, deferred->buffer.bytes(), deferred->loan, done);
+  const auto prepare = [this, inode, file, info, is_in_doubt, caller = caller_of(request)]() -> Reply {
+    if (is_in_doubt) availability_.confirm(*file.volume, file.voxels);
+    const bool is_live = file.text->kind == Text::Kind::live;
+    const auto opened = std::shared_ptr<OpenFile>(new OpenFile{
+        inode, file, file.text->open(caller), options_.trace && !is_live ? inodes_.path(inode) : ""});
+    return [this, opened, info, is_live](fuse_req_t to) {
+      fuse_file_info result = info;
+      result.fh = files_.add(opened);
+      result.direct_io = options_.is_direct || is_live;
+      result.keep_cache = !result.direct_io;
+      result.noflush = opened->node.voxels.size == 0;  // text cannot fail
+      if (fuse_reply_open(to, &result) != 0) files_.remove(result.fh);
+    };
+  };
+  answer(request, inode, is_in_doubt ? Delay::network : file.text->delay, prepare);
+}
+
+void Server::read_file(fuse_req_t request, const fuse_file_info& info, ByteRange wanted) {
+  const std::shared_ptr<OpenFile> file = files_.get(info.fh);
+  if (!file->traced_path.empty()) options_.trace->record(file->traced_path, wanted.offset, wanted.size);
+  wanted.size = file->readable(wanted);
+  const std::string_view text = text_of(file->text.bytes);
+  if (wanted.size == 0 || wanted.offset + wanted.size <= text.size())
+    return void(fuse_reply_buf(request, text.data() + std::min(wanted.offset, text.size()), wanted.size));
+  reads_.read(file, wanted, options_.is_direct || (info.flags & O_DIRECT),
+              std::make_unique<KernelReadReply>(*pending_, request));
 }
 
 fuse_lowlevel_ops Server::operations() {
@@ -299,43 +282,52 @@ fuse_lowlevel_ops Server::operations() {
     // A reply is one writev(), with a header, and each lent run may have a gap in front of it.
     connection->max_write = std::min<unsigned>(connection->max_write, kMiB);
     static_assert(kMiB / Loan::kShortestRun * 2 + 2 <= IOV_MAX);
-    connection->max_background = 64;
-    connection->congestion_threshold = 64;
+    connection->max_background = connection->congestion_threshold = UINT16_MAX;  // see ReadQueue
     // Nothing changes under the kernel's cache, and requests are too small to be worth a pipe.
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
     const ServeOptions& options = static_cast<Server*>(server)->options_;
     // The kernel reads past the end of each run, which over a network is paid for. Our own prefetch knows
     // better.
-    if (options.is_remote)
-      connection->max_readahead = std::min<unsigned>(connection->max_readahead, 32 * kKiB);
+    const auto readahead = std::max<unsigned>(32 * kKiB, 2 * sysconf(_SC_PAGESIZE));  // it counts whole pages
+    if (options.is_remote) connection->max_readahead = std::min(connection->max_readahead, readahead);
     options.on_ready();
   };
   ops.lookup = [](fuse_req_t request, fuse_ino_t parent, const char* name) {
     of(request).lookup(request, parent, name);
   };
+  ops.forget = [](fuse_req_t request, fuse_ino_t inode, uint64_t lookups) {
+    of(request).inodes_.forget(inode, lookups);
+    fuse_reply_none(request);
+  };
   ops.getattr = [](fuse_req_t request, fuse_ino_t inode, fuse_file_info*) {
-    const fuse_entry_param found = of(request).entry(&of(request).node(inode), false);
+    const fuse_entry_param found = of(request).entry(inode, of(request).inodes_.node(inode), true);
     fuse_reply_attr(request, &found.attr, kForever);
   };
   ops.opendir = [](fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
     of(request).open_folder(request, inode, *info);
   };
   ops.readdir = [](fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_file_info* info) {
-    of(request).read_folder(request, inode, size, offset, info->fh, false);
+    of(request).read_folder(request, inode, size, offset, *Handles<OpenFolder>::get(info->fh), false);
   };
   ops.readdirplus = [](fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset,
                        fuse_file_info* info) {
-    of(request).read_folder(request, inode, size, offset, info->fh, true);
+    of(request).read_folder(request, inode, size, offset, *Handles<OpenFolder>::get(info->fh), true);
+  };
+  ops.releasedir = [](fuse_req_t request, fuse_ino_t, fuse_file_info* info) {
+    of(request).folders_.remove(info->fh);
+    fuse_reply_err(request, 0);
   };
   ops.open = [](fuse_req_t request, fuse_ino_t inode, fuse_file_info* info) {
     of(request).open_file(request, inode, *info);
   };
   ops.read = [](fuse_req_t request, fuse_ino_t, size_t size, off_t offset, fuse_file_info* info) {
-    of(request).read_file(request, *reinterpret_cast<OpenFile*>(info->fh),
-                          {static_cast<uint64_t>(offset), size});  // NOLINT
+    of(request).read_file(request, *info, {static_cast<uint64_t>(offset), size});
+  };
+  ops.flush = [](fuse_req_t request, fuse_ino_t, fuse_file_info* info) {
+    fuse_reply_err(request, Handles<OpenFile>::get(info->fh)->error);
   };
   ops.release = [](fuse_req_t request, fuse_ino_t, fuse_file_info* info) {
-    of(request).close_file(reinterpret_cast<OpenFile*>(info->fh));  // NOLINT
+    of(request).files_.remove(info->fh);
     fuse_reply_err(request, 0);
   };
   return ops;
@@ -366,9 +358,9 @@ int KernelMount::descriptor() const {
   return fuse_session_fd(session_->session.get());
 }
 
-void serve(File connection, const Folder& root, Reader& reader, MemoryPool& memory,
+void serve(File connection, ListingPtr root, Reader& reader, MemoryPool& memory, StatsReport& report,
            const ServeOptions& options) {
-  Server server(root, reader, memory, options);
+  Server server(std::move(root), reader, memory, report, options);
   const SessionPtr session = new_session("ro", Server::operations(), &server);
   const int descriptor = dup(connection.descriptor());  // the session closes it
   if (fuse_session_mount(session.get(), fmt::format("/dev/fd/{}", descriptor).c_str()) != 0)

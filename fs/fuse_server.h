@@ -5,6 +5,7 @@
 
 #include "core/file.h"
 #include "core/trace.h"
+#include "fs/stats_report.h"
 #include "fs/tree.h"
 
 namespace bvpfs {
@@ -34,6 +35,8 @@ struct ServeOptions {
   mode_t umask = 022;
   bool is_direct = false;  // no page cache, as if every program used O_DIRECT
   bool is_remote = false;
+  bool opens_partial = false;  // opens a volume whatever the disk cache lacks of it
+  bool waits_out_outages = true;
   TraceWriter* trace = nullptr;
   std::function<void()> on_ready;     // once files can be read
   std::function<void()> on_stopping;  // must make reads that wait for the network fail
@@ -41,7 +44,7 @@ struct ServeOptions {
 
 // Answers the kernel on `connection`, the descriptor of a KernelMount, until it is unmounted or the process
 // gets SIGINT, SIGTERM or SIGHUP. Every request has been answered when it returns.
-void serve(File connection, const Folder& root, Reader& reader, MemoryPool& memory,
+void serve(File connection, ListingPtr root, Reader& reader, MemoryPool& memory, StatsReport& report,
            const ServeOptions& options);
 
 }  // namespace bvpfs

@@ -10,11 +10,13 @@ namespace bvpfs {
 // An asset that is opened when its folder is first used.
 struct LazyAsset {
   std::string name;                    // untrusted text
-  std::function<const Asset&()> open;  // may wait for the network, and is tried again if it throws
+  std::function<const Asset&()> open;  // is tried again if it throws
+  Delay delay = Delay::disk;           // of that
+  std::shared_ptr<AccessGate> gate;    // null if it is open to all who can use the mount
 };
 
 // The assets and `report` must outlive the tree.
-std::unique_ptr<Folder> tree_of(const Asset& asset, StatsReport& report);
-std::unique_ptr<Folder> tree_of(std::vector<LazyAsset> assets, StatsReport& report);
+ListingPtr tree_of(const Asset& asset, StatsReport& report);
+ListingPtr tree_of(const std::vector<LazyAsset>& assets, StatsReport& report);
 
 }  // namespace bvpfs

@@ -48,6 +48,7 @@ class Loop {
 
   void run(const Receiver& receiver) {
     pthread_setname_np(pthread_self(), "bvpfs-fuse");
+    const NoFailAllocations no_fail;
     while (become_leader()) lead(receiver);
     wake_follower();
   }

@@ -4,14 +4,21 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/json_text.h"
+
 namespace bvpfs {
 
-void StatsReport::add_volume(std::string path, const Volume& volume) {
+void StatsReport::add_volume(std::string path, const Volume& volume, const AccessGate* gate) {
   const std::lock_guard lock(mutex_);
-  volumes_.emplace_back(std::move(path), &volume);
+  volumes_.push_back({std::move(path), &volume, gate});
 }
 
-std::string StatsReport::json() const {
+void StatsReport::add_failed_file(const std::string& path, const AccessGate* gate) {
+  const std::lock_guard lock(mutex_);
+  failed_files_.emplace(path, gate);
+}
+
+std::string StatsReport::json(const Caller& caller) const {
   nlohmann::ordered_json report;
   const std::pair<const char*, const Counter&> counters[] = {
       {"reads", statistics_.reads},
@@ -38,13 +45,17 @@ std::string StatsReport::json() const {
   }
   report["pid"] = getpid();
 
-  nlohmann::ordered_json& listed = report["volumes"] = nlohmann::ordered_json::array();
+  report["volumes"] = report["failed_files"] = nlohmann::ordered_json::array();
   const std::lock_guard lock(mutex_);
-  for (const auto& [path, volume] : volumes_) {
-    if (const std::optional<Vec3> shape = reader_.chunk_shape(*volume))
-      listed.push_back({{"path", path}, {"chunk_shape", *shape}});
+  for (const auto& [path, volume, gate] : volumes_) {
+    const std::optional<Vec3> shape = reader_.chunk_shape(*volume);
+    if (shape && (!gate || gate->admits(caller)))
+      report["volumes"].push_back({{"path", path}, {"chunk_shape", *shape}});
   }
-  return report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  for (const auto& [path, gate] : failed_files_) {
+    if (!gate || gate->admits(caller)) report["failed_files"].push_back(path);
+  }
+  return json_text(report, 2) + "\n";
 }
 
 }  // namespace bvpfs

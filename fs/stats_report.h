@@ -1,31 +1,43 @@
 // The text of .bvpfs/stats.json.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/read/reader.h"
+#include "fs/access_gate.h"
 
 namespace bvpfs {
 
 // Thread-safe.
 class StatsReport {
  public:
-  StatsReport(const Statistics& statistics, const MemoryPool& memory, const Reader& reader)
+  StatsReport(Statistics& statistics, const MemoryPool& memory, const Reader& reader)
       : statistics_(statistics), memory_(memory), reader_(reader) {}
 
-  // The volume is listed, under `path`, once it has been read.
-  void add_volume(std::string path, const Volume& volume);
+  // A path is shown only to those whom its gate admits, if it has one.
+  // The volume is listed once it has been read.
+  void add_volume(std::string path, const Volume& volume, const AccessGate* gate);
+  void add_failed_file(const std::string& path, const AccessGate* gate);
+  void count_read_error() { statistics_.read_errors += 1; }
 
-  std::string json() const;
+  std::string json(const Caller& caller) const;
 
  private:
-  const Statistics& statistics_;
+  struct Listed {
+    std::string path;
+    const Volume* volume;
+    const AccessGate* gate;
+  };
+
+  Statistics& statistics_;
   const MemoryPool& memory_;
   const Reader& reader_;
   mutable std::mutex mutex_;
-  std::vector<std::pair<std::string, const Volume*>> volumes_;
+  std::vector<Listed> volumes_;
+  std::map<std::string, const AccessGate*> failed_files_;
 };
 
 }  // namespace bvpfs

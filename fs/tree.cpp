@@ -6,94 +6,60 @@
 
 namespace bvpfs {
 
-std::string Node::path() const {
-  return parent_ && parent_->parent() ? parent_->path() + "/" + name_ : name_;
-}
-
 SharedBytes shared_text(std::string text) {
   const auto owner = std::make_shared<const std::string>(std::move(text));
   return {bytes_of(*owner), owner};
 }
 
-SharedBytes FileNode::open() const {
-  const auto make_text = [this] {
-    SharedBytes text = contents_.make_text();
-    if (kind() != Text::live && text.bytes.size() != contents_.text_bytes) {
-      fail(Cause::io, "its text has {} bytes, not the {} that were announced", text.bytes.size(),
-           contents_.text_bytes);
-    }
-    return text;
-  };
-  if (kind() != Text::constant) return make_text();
-  const std::lock_guard lock(mutex_);
-  if (!kept_text_) kept_text_ = make_text();
-  return *kept_text_;
+SharedBytes Text::open(const Caller& caller) const {
+  if (kind == Kind::live) return make_(caller);
+  std::unique_lock lock(mutex_);
+  if (std::shared_ptr<const void> owner = owner_.lock()) return {bytes_, std::move(owner)};
+  if (delay == Delay::network) lock.unlock();  // or each open would wait out the timeouts of those before it
+  SharedBytes text = make_(caller);
+  if (text.bytes.size() != size)
+    fail(Cause::io, "its text has {} bytes, not the {} that were announced", text.bytes.size(), size);
+  if (!lock) lock.lock();
+  bytes_ = text.bytes;
+  owner_ = text.owner;
+  if (kind == Kind::constant) kept_ = text.owner;
+  return text;
 }
 
-uint64_t FileNode::readable(const SharedBytes& text, ByteRange wanted) const {
-  const uint64_t end = text.bytes.size() + contents_.voxels.size;
-  return wanted.offset < end ? std::min(wanted.size, end - wanted.offset) : 0;
+void NamedListing::add(std::string name, Node node) {
+  by_name_.emplace(name, entries_.size());
+  entries_.emplace_back(std::move(name), std::move(node));
 }
 
-void FileNode::read(const SharedBytes& text, Reader& reader, uint64_t offset, MutableBytes out, Loan& loan,
-                    Reader::Done done) const {
-  const uint64_t text_bytes = text.bytes.size();
-  const uint64_t from_text = offset < text_bytes ? std::min(out.size(), text_bytes - offset) : 0;
-  if (from_text > 0) std::memcpy(out.data(), text.bytes.data() + offset, from_text);
-  if (from_text == out.size()) return done(nullptr);
-  reader.read(*contents_.volume, contents_.voxels.offset + offset + from_text - text_bytes,
-              out.subspan(from_text), std::move(done), &loan);
-}
-
-void Folder::adopt(Node& node, const Folder* parent, std::string name) {
-  node.name_ = std::move(name);
-  node.parent_ = parent;
-}
-
-void Folder::Listing::add(std::string name, std::unique_ptr<Node> node) {
-  adopt(*node, folder_, std::move(name));
-  by_name_.emplace(node->name(), node.get());
-  nodes_.push_back(std::move(node));
-}
-
-const Node* Folder::Listing::find(std::string_view name) const {
+std::optional<size_t> NamedListing::find(std::string_view name) const {
   const auto entry = by_name_.find(name);
-  return entry == by_name_.end() ? nullptr : entry->second;
+  return entry == by_name_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-std::unique_ptr<Folder::Listing> Folder::new_listing() const {
-  auto listing = std::make_unique<Listing>();
-  listing->folder_ = this;
-  return listing;
+LazyFolder::LazyFolder(std::function<ListingPtr()> make, Delay delay, std::shared_ptr<const AccessGate> gate)
+    : make_(std::move(make)), delay_(delay), gate_(std::move(gate)) {
+  const auto listing = std::make_shared<NamedListing>();
+  listing->add("error.txt", FileNode{std::make_shared<Text>(Text::Kind::live, 0, [this](const Caller&) {
+                 const std::lock_guard lock(error_mutex_);
+                 return shared_text(on_one_line(error_) + "\n");
+               })});
+  error_listing_ = listing;
 }
 
-const Folder::Listing& Folder::listing() const {
-  if (is_filled_) return *filled_;
-  const std::lock_guard lock(fill_mutex_);
-  if (is_filled_) return *filled_;
-  if (failed_ && std::chrono::steady_clock::now() < retry_at_) return *failed_;
+ListingPtr LazyFolder::listing() const {
+  if (is_made_) return made_;
+  const std::lock_guard lock(make_mutex_);
+  if (is_made_ || std::chrono::steady_clock::now() < retry_at_) return made_;
   try {
-    std::unique_ptr<Listing> listing = new_listing();
-    fill_(*listing);
-    filled_ = std::move(listing);
-    is_filled_ = true;
-    return *filled_;
+    const FallibleAllocations may_fail;
+    made_ = make_();
+    is_made_ = true;
   } catch (const std::exception& error) {
     const std::lock_guard error_lock(error_mutex_);
     if (std::exchange(error_, error.what()) != error.what()) log(Severity::error, error_);
+    retry_at_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
   }
-  retry_at_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
-  if (!failed_) {
-    failed_ = new_listing();
-    failed_->is_provisional_ = true;
-    const auto error_text = [this] {
-      const std::lock_guard error_lock(error_mutex_);
-      return shared_text(on_one_line(error_) + "\n");
-    };
-    failed_->add("error.txt",
-                 std::make_unique<FileNode>(FileNode::Contents{FileNode::Text::live, 0, error_text}));
-  }
-  return *failed_;
+  return made_;
 }
 
 }  // namespace bvpfs

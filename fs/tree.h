@@ -1,109 +1,124 @@
-// The files and folders of a mount. It knows nothing of FUSE. Nodes are made on first use and live as long as
-// their root, so their addresses can serve as inode numbers. Thread-safe.
+// The files and folders of a mount. It knows nothing of FUSE.
+//
+// A node is a small value that its folder's listing makes on request, so a folder of any size costs nothing
+// for each entry. All of it is thread-safe.
 #pragma once
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
+#include <variant>
 
 #include "core/read/reader.h"
+#include "fs/access_gate.h"
 
 namespace bvpfs {
 
-class Folder;
+// What a request may have to wait for, and so which threads may serve it.
+enum class Delay { none, disk, network };
 
-class Node {
+// The start of a file, which the files of all frames share.
+class Text {
  public:
-  virtual ~Node() = default;
-
-  const std::string& name() const { return name_; }
-  std::string path() const;  // within the mount, with no leading slash
-  const Folder* parent() const { return parent_; }
-
- private:
-  friend class Folder;
-  std::string name_;
-  const Folder* parent_ = nullptr;
-};
-
-// Some text, and then perhaps a range of a volume's raw file.
-class FileNode final : public Node {
- public:
-  enum class Text {
+  enum class Kind {
     constant,  // made at the first open, and kept
-    stored,    // constant too, but large or remote: read again at each open, which may wait for the network
+    stored,    // constant too, but large or remote: kept only while it is open
     live,      // different at each open; its size is given as 0, as in /proc
   };
-  struct Contents {
-    Text kind = Text::constant;
-    uint64_t text_bytes = 0;
-    std::function<SharedBytes()> make_text;
-    const Volume* volume = nullptr;
-    ByteRange voxels;
-  };
+  using Make = std::function<SharedBytes(const Caller&)>;
 
-  explicit FileNode(Contents contents) : contents_(std::move(contents)) {}
+  Text(Kind its_kind, uint64_t its_size, Make make, Delay its_delay = Delay::none)
+      : kind(its_kind), size(its_size), delay(its_delay), make_(std::move(make)) {}
 
-  Text kind() const { return contents_.kind; }
-  uint64_t size() const { return contents_.text_bytes + contents_.voxels.size; }
+  // As one open file sees it.
+  SharedBytes open(const Caller& caller) const;
 
-  // The text, as one open file sees it.
-  SharedBytes open() const;
-  // How much of `wanted` lies before the end of the file.
-  uint64_t readable(const SharedBytes& text, ByteRange wanted) const;
-  // Requires that all of `out` is readable.
-  void read(const SharedBytes& text, Reader& reader, uint64_t offset, MutableBytes out, Loan& loan,
-            Reader::Done done) const;
+  const Kind kind;
+  const uint64_t size;
+  const Delay delay;  // of open()
 
  private:
-  const Contents contents_;
+  const Make make_;
   mutable std::mutex mutex_;
-  mutable std::optional<SharedBytes> kept_text_;
+  mutable Bytes bytes_;
+  mutable std::weak_ptr<const void> owner_;
+  mutable std::shared_ptr<const void> kept_;
 };
 
 SharedBytes shared_text(std::string text);
 
-class Folder final : public Node {
+// Some text, and then perhaps a range of a volume's raw file.
+struct FileNode {
+  std::shared_ptr<const Text> text;
+  const Volume* volume = nullptr;
+  ByteRange voxels;
+
+  uint64_t size() const { return text->size + voxels.size; }
+};
+
+class Listing;
+using ListingPtr = std::shared_ptr<const Listing>;
+class LazyFolder;
+
+// Has one of the two.
+struct Folder {
+  std::function<ListingPtr()> list;  // quick, and gives the same names each time
+  const LazyFolder* lazy = nullptr;
+};
+
+using Node = std::variant<FileNode, Folder>;
+
+class Listing {
  public:
-  class Listing {
-   public:
-    void add(std::string name, std::unique_ptr<Node> node);
-    const Node* find(std::string_view name) const;
-    const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
-    // It shows a failure that may pass, so nobody should remember it.
-    bool is_provisional() const { return is_provisional_; }
+  virtual ~Listing() = default;
 
-   private:
-    friend class Folder;
-    const Folder* folder_ = nullptr;
-    bool is_provisional_ = false;
-    std::vector<std::unique_ptr<Node>> nodes_;
-    std::unordered_map<std::string_view, const Node*> by_name_;
-  };
-  using Fill = std::function<void(Listing&)>;
+  virtual size_t size() const = 0;
+  virtual std::string name(size_t index) const = 0;
+  virtual Node node(size_t index) const = 0;
+  virtual std::optional<size_t> find(std::string_view name) const = 0;
+};
 
-  // If `fill` throws, the folder holds only error.txt, and tries again when it is used some seconds later.
-  explicit Folder(Fill fill, bool fill_may_wait = false)
-      : fill_(std::move(fill)), fill_may_wait_(fill_may_wait) {}
+// A listing that holds its entries. Add them all before sharing it.
+class NamedListing : public Listing {
+ public:
+  void add(std::string name, Node node);
 
-  // Whether listing() might wait for the network.
-  bool may_wait() const { return fill_may_wait_ && !is_filled_; }
-  const Listing& listing() const;
+  size_t size() const override { return entries_.size(); }
+  std::string name(size_t index) const override { return entries_[index].first; }
+  Node node(size_t index) const override { return entries_[index].second; }
+  std::optional<size_t> find(std::string_view name) const override;
 
  private:
-  std::unique_ptr<Listing> new_listing() const;
-  static void adopt(Node& node, const Folder* parent, std::string name);
+  std::vector<std::pair<std::string, Node>> entries_;
+  std::map<std::string, size_t, std::less<>> by_name_;
+};
 
-  const Fill fill_;
-  const bool fill_may_wait_;
+// A folder whose listing is slow to make and may fail. It then holds only error.txt, and tries again when it
+// is used some seconds later.
+class LazyFolder {
+ public:
+  // `gate` may be null.
+  LazyFolder(std::function<ListingPtr()> make, Delay delay, std::shared_ptr<const AccessGate> gate);
 
-  mutable std::mutex fill_mutex_;
-  mutable std::atomic<bool> is_filled_ = false;
-  mutable std::unique_ptr<Listing> filled_;
-  mutable std::unique_ptr<Listing> failed_;
+  Delay delay() const { return is_made_ ? Delay::none : delay_; }
+  const AccessGate* gate() const { return gate_.get(); }
+  // Null if it has failed.
+  ListingPtr listing() const;
+  const ListingPtr& error_listing() const { return error_listing_; }
+
+ private:
+  const std::function<ListingPtr()> make_;
+  const Delay delay_;
+  const std::shared_ptr<const AccessGate> gate_;
+  ListingPtr error_listing_;
+
+  mutable std::mutex make_mutex_;
+  mutable std::atomic<bool> is_made_ = false;
+  mutable ListingPtr made_;
   mutable std::chrono::steady_clock::time_point retry_at_;
+
   mutable std::mutex error_mutex_;
   mutable std::string error_;
 };

@@ -3,9 +3,10 @@
 import contextlib
 import os
 import signal
+import subprocess
 
 import pytest
-from support.program import SHARED, Mount, need
+from support.program import ROOT, SHARED, Mount, need
 
 # A background job starts with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -40,3 +41,29 @@ def shared():
     if not (SHARED / "corpus").is_dir():
         pytest.skip("no reference data beside the checkout")
     return SHARED
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """small_disk("6m") is a folder on a filesystem of that size."""
+    path = tmp_path / "disk"
+
+    def make(size):
+        path.mkdir()
+        mounting = subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", f"size={size}", "small", path], capture_output=True
+        )
+        need(mounting.returncode == 0, "only root can mount a small disk")
+        return path
+
+    yield make
+    if os.path.ismount(path):
+        subprocess.run(["umount", "--lazy", path], check=True)
+
+
+@pytest.fixture(scope="session")
+def with_faults(tmp_path_factory):
+    """with_faults(NAME=VALUE) is an environment in which support/faults.c does what that asks."""
+    library = tmp_path_factory.mktemp("faults") / "faults.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/support/faults.c"], check=True)
+    return lambda **settings: {**os.environ, "LD_PRELOAD": library, **settings}

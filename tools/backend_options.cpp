@@ -1,8 +1,10 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <set>
 
 #include "backends/remote/environment.h"
+#include "backends/remote/location.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "tools/session.h"
@@ -32,6 +34,20 @@ uint64_t disk_capacity(std::filesystem::path folder) {
   }
 }
 
+// An operand of pack may have a name in front.
+size_t count_origins(const std::vector<std::string>& operands) {
+  std::set<std::string> origins;
+  for (const std::string& operand : operands) {
+    const std::string source = is_url(operand) ? operand : operand.substr(operand.find('=') + 1);
+    try {
+      if (is_url(source)) origins.insert(Location::typed(source).origin());
+    } catch (const Error&) {
+      // It is sent nothing, and opening it will say why.
+    }
+  }
+  return origins.size();
+}
+
 }  // namespace
 
 Options backend_options() {
@@ -41,7 +57,9 @@ Options backend_options() {
       {"disk-cache-size", "SIZE",
        "The most that the disk cache holds; a percentage is of its disk (default: 10G)."},
       {"offline", "", "Read remote sources from the disk cache alone."},
-      {"timeout", "SECONDS", "How long a read waits for a server that sends no data (default: 30)."},
+      {"timeout", "SECONDS",
+       "How long to wait for a server that sends no data (default: 30, but a read of a mounted file waits "
+       "until it is back)."},
       {.name = "trust",
        .value = "DIR",
        .help = "Let local assets keep data under DIR; given a URL, send credentials to its server too.",
@@ -61,7 +79,7 @@ Options backend_options() {
   };
 }
 
-BackendOptions backend_options_from(const Arguments& arguments) {
+BackendOptions backend_options_from(const Arguments& arguments, bool keeps_what_is_read) {
   const auto text = [&](std::string_view name) { return arguments.text(name).value_or(""); };
   BackendOptions options;
   RemoteOptions& remote = options.remote;
@@ -75,6 +93,8 @@ BackendOptions backend_options_from(const Arguments& arguments) {
         at_place("--disk-cache-size", [&] { return parse_size(*size, disk_capacity(remote.disk_cache)); });
     if (remote.disk_cache_bytes == 0) remote.disk_cache.clear();
   }
+  remote.keeps_what_is_read = keeps_what_is_read;
+  remote.has_several_origins = count_origins(arguments.operands) > 1;
   remote.offline = arguments.has("offline");
   if (remote.offline && remote.disk_cache.empty())
     fail(Cause::usage, "--offline needs a disk cache; name one with --disk-cache");

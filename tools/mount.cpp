@@ -32,6 +32,8 @@ Options mount_options() {
              {"run-as", "USER", "For root: read the sources, and keep the disk cache, as this user."},
              {"direct-io", "",
               "Bypass the page cache: faster for large reads, slow for small ones, and shared mmap fails."},
+             {"partial", "",
+              "Open a volume even if it is only partly cached and its server is out of reach."},
              {"trace", "FILE", "Record each read as CSV, for bench to replay."},
              {"dry-run", "",
               "Check the options, the mountpoint and the sources, and list the assets, but do not mount."},
@@ -87,23 +89,28 @@ void give_up_privileges(const Arguments& arguments, const std::vector<std::strin
   confine(confinement);
 }
 
-std::unique_ptr<Folder> open_tree(const Arguments& arguments, const std::vector<std::string>& sources,
-                                  Session& session, StatsReport& report) try {
-  const std::optional<std::vector<NamedSource>> listed = list_assets(sources);
-  if (arguments.has("dry-run")) {
-    for (const NamedSource& each : listed.value_or(std::vector<NamedSource>{{"", sources[0]}}))
-      print(on_one_line(without_secrets(each.source)) + "\n");
-  }
-  if (!listed) return tree_of(session.open(sources[0]), report);
-  std::vector<LazyAsset> assets;
-  for (const NamedSource& each : *listed) {
-    assets.push_back(
-        {each.name, [&session, source = each.source]() -> const Asset& { return session.open(source); }});
-  }
-  return tree_of(std::move(assets), report);
+// Runs `action`, which reads sources.
+template <class Action>
+auto as_named_user(const Arguments& arguments, Action action) try {
+  return action();
 } catch (const Error& error) {
   if (error.cause() != Cause::denied || !arguments.has("run-as")) throw;
   fail(Cause::denied, "{} (as the user {}, whom run-as names)", error.what(), *arguments.text("run-as"));
+}
+
+ListingPtr collection_of(const std::vector<NamedSource>& sources, const Arguments& arguments,
+                         Session& session, StatsReport& report) {
+  const bool follows_files = arguments.has("allow-other") && !arguments.has("uid") && !arguments.has("gid") &&
+                             !arguments.has("umask");
+  std::vector<LazyAsset> assets;
+  for (const auto& [name, source, is_found] : sources) {
+    const bool is_remote = is_url(source);
+    assets.push_back(
+        {name, [&session, place = source]() -> const Asset& { return session.open(place); },
+         is_remote ? Delay::network : Delay::disk,
+         follows_files&& is_found && !is_remote ? std::make_shared<AccessGate>(source) : nullptr});
+  }
+  return tree_of(assets, report);
 }
 
 void run(const Arguments& typed) {
@@ -125,9 +132,19 @@ void run(const Arguments& typed) {
       mountpoint, KernelMountOptions{without_secrets(sources[0]), arguments.has("allow-other")});
   give_up_privileges(arguments, sources);
 
-  Session session(arguments);
+  const auto listed = as_named_user(arguments, [&] { return list_assets(sources); });
+  Arguments reading = arguments;
+  reading.operands.clear();
+  for (const NamedSource& each : listed.value_or(std::vector<NamedSource>{{"", sources[0]}})) {
+    reading.operands.push_back(each.source);
+    if (arguments.has("dry-run")) print(on_one_line(without_secrets(each.source)) + "\n");
+  }
+  Session session(reading);
   StatsReport report(session.statistics(), session.memory(), session.reader());
-  const std::unique_ptr<Folder> root = open_tree(arguments, sources, session, report);
+  const ListingPtr root = as_named_user(arguments, [&] {
+    return listed ? collection_of(*listed, arguments, session, report)
+                  : tree_of(session.open(sources[0]), report);
+  });
   if (arguments.has("dry-run")) return;
   std::optional<TraceWriter> trace;
   if (arguments.has("trace")) options.trace = &trace.emplace(*arguments.text("trace"));
@@ -135,13 +152,15 @@ void run(const Arguments& typed) {
 
   options.is_direct = arguments.has("direct-io");
   options.is_remote = std::all_of(sources.begin(), sources.end(), is_url);
+  options.opens_partial = arguments.has("partial");
+  options.waits_out_outages = !arguments.has("timeout");
   options.on_ready = [&] { daemon.announce_ready(); };
   options.on_stopping = [&] {
     daemon.announce_stopping();
     session.abandon();
   };
   catch_stop_signals();
-  serve(mounter->mount(), *root, session.reader(), session.memory(), options);
+  serve(mounter->mount(), root, session.reader(), session.memory(), report, options);
   mounter.reset();
 }
 

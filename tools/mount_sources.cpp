@@ -37,13 +37,19 @@ bool has_asset_extension(const files::path& path) {
   return extension == ".bvp" || extension == ".saf" || extension == ".zip";
 }
 
-NamedSource named(const std::string& source) {
+bool is_own_list(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         (status.st_uid == 0 || status.st_uid == geteuid()) && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+NamedSource named(const std::string& source, bool is_found) {
   files::path path = is_url(source) ? percent_decoded(without_secrets(source))
                                     : files::path(source).lexically_normal().string();
   if (!path.has_filename() || path.filename() == kManifestName) path = path.parent_path();
   path = path.filename();
   while (has_asset_extension(path)) path = path.stem();
-  return {path, source};
+  return {path, source, is_found};
 }
 
 // Whatever is named like an asset is one, so that a broken one shows its error. Other files count if they are
@@ -156,8 +162,9 @@ std::optional<std::vector<NamedSource>> list_assets(const std::vector<std::strin
       if (files::is_regular_file(source)) inside = assets_listed_in(source);
     }
     is_collection |= !inside.empty();
+    const bool is_found = !inside.empty() && !is_own_list(source);
     if (inside.empty()) inside = {source};
-    for (const std::string& each : inside) assets.push_back(named(each));
+    for (const std::string& each : inside) assets.push_back(named(each, is_found));
   }
   return is_collection ? std::optional(std::move(assets)) : std::nullopt;
 }

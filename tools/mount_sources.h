@@ -10,6 +10,8 @@ namespace bvpfs {
 struct NamedSource {
   std::string name;    // for its folder
   std::string source;  // a URL or an absolute path
+  // In a folder, or in a list that someone else can write: it is not the mounting user who chose it.
+  bool is_found = false;
 };
 
 // The assets that `sources` stand for, without opening any: a folder of assets gives each one in it, and a

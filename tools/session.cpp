@@ -1,6 +1,7 @@
 #include "tools/session.h"
 
 #include "core/error.h"
+#include "core/read/leaf_reader.h"
 #include "core/text.h"
 
 namespace bvpfs {
@@ -59,10 +60,10 @@ Options source_options() {
          backend_options();
 }
 
-Session::Session(const Arguments& arguments)
+Session::Session(const Arguments& arguments, bool keeps_what_is_read)
     : types_(types_from(arguments)),
       memory_(budget_from(arguments)),
-      backends_(backend_options_from(arguments), memory_, statistics_),
+      backends_(backend_options_from(arguments, keeps_what_is_read), memory_, statistics_),
       reader_(reader_options_from(arguments), memory_, statistics_),
       governor_(memory_) {}
 
@@ -71,14 +72,26 @@ Session::~Session() {
 }
 
 const Asset& Session::open(const std::string& source) {
-  const std::shared_ptr<Store> store = backends_.open(source);
+  Asset asset;
+  try {
+    asset = open_once(source, true);
+  } catch (const Error& error) {
+    if (error.cause() != Cause::stale) throw;
+    asset = open_once(source, false);
+  }
+  const std::lock_guard lock(mutex_);
+  return assets_.emplace_back(std::move(asset));
+}
+
+Asset Session::open_once(const std::string& source, bool expects_replicas) {
+  const std::shared_ptr<Store> store = backends_.open(source, expects_replicas);
   try {
     Asset asset = Asset::open(store, types_);
-    const std::lock_guard lock(mutex_);
-    return assets_.emplace_back(std::move(asset));
+    store->finish_opening(is_all_checked(asset.modalities[0].levels[0].graph()));
+    return asset;
   } catch (const Error& error) {
     if (error.cause() == Cause::invalid) store->distrust(store->manifest());
-    throw;
+    throw store->explain(error);
   }
 }
 

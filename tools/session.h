@@ -17,12 +17,13 @@ Options source_options();
 
 // In tools/backend_options.cpp: trust, the disk cache, the network and credentials.
 Options backend_options();
-BackendOptions backend_options_from(const Arguments& arguments);
+BackendOptions backend_options_from(const Arguments& arguments, bool keeps_what_is_read = false);
 
 // Starts threads, so a daemon forks first. Thread-safe.
 class Session {
  public:
-  explicit Session(const Arguments& arguments);
+  // The operands are all the sources that the command reads, which decides who is sent its secrets.
+  explicit Session(const Arguments& arguments, bool keeps_what_is_read = false);
   ~Session();
 
   // The asset lives as long as the session.
@@ -31,11 +32,14 @@ class Session {
   // Makes everything that waits for the network or for a giant block fail, now and from now on.
   void abandon();
 
+  Backends& backends() { return backends_; }
   Reader& reader() { return reader_; }
   MemoryPool& memory() { return memory_; }
   Statistics& statistics() { return statistics_; }
 
  private:
+  Asset open_once(const std::string& source, bool expects_replicas);
+
   std::vector<TypeOverride> types_;
   Statistics statistics_;
   MemoryPool memory_;

@@ -6,6 +6,7 @@
 #include "core/box.h"
 #include "core/error.h"
 #include "core/file.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "tools/command.h"
 #include "tools/mount_stats.h"
@@ -27,9 +28,11 @@ std::string as_table(const nlohmann::ordered_json& stats) {
   text += fmt::format("latency   p50 {:.0f} us, p90 {:.0f} us, p99 {:.0f} us\n", latency("p50"),
                       latency("p90"), latency("p99"));
   text += fmt::format("errors    {}\n", count("read_errors"));
+  for (const std::string& path : failed_files(stats))
+    text += fmt::format("failed    {}\n", on_one_line(path));
   for (const auto& volume : stats.at("volumes")) {
     text += fmt::format("chunks    {} in {}\n", to_string(volume.at("chunk_shape").get<Vec3>()),
-                        volume.at("path").get<std::string>());
+                        on_one_line(volume.at("path").get<std::string>()));
   }
   return text;
 }
@@ -39,7 +42,7 @@ void run(const Arguments& arguments) {
   do {
     const nlohmann::ordered_json stats = read_mount_stats(arguments.operands[0]);
     if (arguments.has("json")) {
-      print(stats.dump(is_watching ? -1 : 2) + "\n");
+      print(json_text(stats, is_watching ? -1 : 2) + "\n");
     } else {
       print((!is_watching ? "" : isatty(STDOUT_FILENO) ? "\033[H\033[J" : "\n") + as_table(stats));
     }

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/log.h"
 #include "fs/mount_table.h"
 #include "tools/command.h"
 #include "tools/mount_stats.h"
@@ -13,14 +14,11 @@
 namespace bvpfs {
 namespace {
 
-// A descriptor that becomes readable when the mount's server exits, if the mount will tell us who that is.
-File server_of(const std::string& mountpoint) {
-  try {
-    return {static_cast<int>(syscall(SYS_pidfd_open, read_mount_stats(mountpoint).at("pid").get<pid_t>(), 0)),
-            "server"};
-  } catch (const Error&) {
-    return {};
-  }
+// Empty if the mount will not tell us.
+nlohmann::ordered_json stats_of(const std::string& mountpoint) try {
+  return read_mount_stats(mountpoint);
+} catch (const Error&) {
+  return nlohmann::ordered_json::object();
 }
 
 void run(const Arguments& arguments) {
@@ -28,8 +26,15 @@ void run(const Arguments& arguments) {
   if (filesystem_at(mountpoint) != kFilesystemType)
     fail(Cause::not_found, "{} is not a bvpfs mount", mountpoint);
   const bool is_lazy = arguments.has("lazy") || is_dead_mount(mountpoint);
-  const File server = is_lazy ? File() : server_of(mountpoint);
+  const nlohmann::ordered_json stats = stats_of(mountpoint);
+  // It becomes readable when the mount's server exits.
+  const File server(is_lazy ? -1 : static_cast<int>(syscall(SYS_pidfd_open, stats.value("pid", 0), 0)),
+                    "server");
   unmount(mountpoint, is_lazy);
+  for (const std::string& path : failed_files(stats))
+    log(Severity::warning,
+        path + ": a read of it failed, and some programs go on with wrong data after that");
+
   // Its trace and its disk cache are complete once it has gone.
   pollfd exit{server.descriptor(), POLLIN, 0};
   if (exit.fd >= 0) poll(&exit, 1, 5000);

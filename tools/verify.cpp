@@ -83,7 +83,8 @@ void run_verify(const Arguments& given) {
   }
   const std::map<BlockId, std::string> damage = [&] {
     ProgressBar progress("Verifying", bytes);
-    return find_damage(graph, leaves, session.memory(), [&](uint64_t done) { progress.advance(done); });
+    return find_damage(graph, leaves, session.memory(), Depth::decode,
+                       [&](uint64_t done) { progress.advance(done); });
   }();
 
   if (damage.empty()) {

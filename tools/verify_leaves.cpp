@@ -5,6 +5,7 @@
 #include "core/inbox.h"
 #include "core/pack/team.h"
 #include "core/read/leaf_reader.h"
+#include "core/read/leaf_walk.h"
 #include "core/read/workers.h"
 
 namespace bvpfs {
@@ -15,8 +16,10 @@ constexpr size_t kBatch = 2048;                  // leaves that are asked for to
 
 class Checker {
  public:
-  Checker(const BlockGraph& graph, MemoryPool& memory, const std::function<void(uint64_t)>& on_progress)
+  Checker(const BlockGraph& graph, MemoryPool& memory, Depth depth,
+          const std::function<void(uint64_t)>& on_progress)
       : graph_(graph),
+        depth_(depth),
         store_(graph.store()),
         memory_(memory),
         on_progress_(on_progress),
@@ -71,6 +74,7 @@ class Checker {
     const Block& leaf = graph_.block(id);
     if (leaf.has_checksum && checksum(stored) != leaf.checksum)
       fail(Cause::invalid, "the checksum does not match");
+    if (depth_ == Depth::checksum && is_checked(leaf, store_.info(leaf.member))) return;
     const Buffer out = memory_.allocate(leaf.layout().bytes());
     codec_for(leaf.encoding).decode(stored, leaf.layout(), out.bytes(), out.size());
   }
@@ -83,11 +87,13 @@ class Checker {
       if (error.cause() == Cause::stale || (is_remote(id) && !is_missing_or_bad)) throw;
       const std::lock_guard lock(mutex_);
       damage_.emplace(id, error.what());
+      if (error.cause() == Cause::invalid) store_.distrust(graph_.block(id).member);
     }
     on_progress_(graph_.block(id).layout().bytes());
   }
 
   const BlockGraph& graph_;
+  const Depth depth_;
   Store& store_;
   MemoryPool& memory_;
   const std::function<void(uint64_t)>& on_progress_;
@@ -100,33 +106,24 @@ class Checker {
 
 std::vector<BlockId> distinct_leaves(const Asset& asset) {
   const BlockGraph& graph = asset.modalities[0].levels[0].graph();
-  std::vector<bool> reached(graph.block_count());
-  std::vector<BlockId> pending;
-  const auto reach = [&](BlockId id) {
-    if (id == kNone || reached[id]) return;
-    reached[id] = true;
-    pending.push_back(id);
-  };
-  for (const Modality& modality : asset.modalities) {
-    for (const Volume& level : modality.levels) reach(level.root());
-  }
-
   std::vector<BlockId> leaves;
-  while (!pending.empty()) {
-    const BlockId id = pending.back();
-    pending.pop_back();
-    if (graph.block(id).is_leaf()) leaves.push_back(id);
-    reach(graph.block(id).base);
-    for (const Placement& placement : graph.placements(id)) reach(placement.block);
+  LeafWalk walk(graph);
+  for (const Modality& modality : asset.modalities) {
+    for (const Volume& level : modality.levels) {
+      walk.walk(level.root(), {{}, level.size()}, [&](BlockId id, const Box&) {
+        leaves.push_back(id);
+        return true;
+      });
+    }
   }
   std::sort(leaves.begin(), leaves.end());
   return leaves;
 }
 
 std::map<BlockId, std::string> find_damage(const BlockGraph& graph, const std::vector<BlockId>& leaves,
-                                           MemoryPool& memory,
+                                           MemoryPool& memory, Depth depth,
                                            const std::function<void(uint64_t)>& on_progress) {
-  return Checker(graph, memory, on_progress).run(leaves);
+  return Checker(graph, memory, depth, on_progress).run(leaves);
 }
 
 }  // namespace bvpfs

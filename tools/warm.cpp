@@ -5,55 +5,37 @@
 #include "core/inbox.h"
 #include "core/log.h"
 #include "core/read/leaf_reader.h"
+#include "core/read/leaf_walk.h"
 #include "core/text.h"
 #include "tools/progress.h"
 #include "tools/session.h"
+#include "tools/verify_leaves.h"
 
 namespace bvpfs {
 namespace {
 
-// Larger leaves are not fetched in one piece, and the Reader cuts no larger chunk from one.
-constexpr uint64_t kMostWholeBytes = 8 * kMiB;
+// A mount reads a little past what it is asked for.
+constexpr uint64_t kMarginBytes = 8 * kMiB;
 
-// Which decoded bytes of each leaf are needed.
+// The part of each leaf that is needed.
 class Needs {
  public:
-  explicit Needs(const BlockGraph& graph) : graph_(graph), is_all_needed_(graph.block_count()) {}
+  explicit Needs(const BlockGraph& graph) : walk_(graph) {}
 
-  const std::map<BlockId, ByteRange>& leaves() const { return leaves_; }
+  const std::map<BlockId, Box>& leaves() const { return leaves_; }
 
-  // A block that lies wholly inside is entered only once, however often it is placed.
   void add(BlockId root, const Box& box) {
-    std::vector<std::pair<BlockId, Box>> pending{{root, box}};
-    while (!pending.empty()) {
-      const auto [id, part] = pending.back();
-      pending.pop_back();
-      const Block& block = graph_.block(id);
-      if (is_all_needed_[id]) continue;
-      is_all_needed_[id] = part.size() == block.size;
-      if (!is_all_needed_[id] && !seen_parts_.emplace(id, part.low, part.high).second) continue;
-      if (block.is_leaf()) add_slices(id, part);
-      if (block.base != kNone) pending.emplace_back(block.base, Box{{}, graph_.block(block.base).size});
-      for (const Placement& placement : graph_.placements(id)) {
-        const Box inside = part.intersect(Box::at(placement.position, graph_.block(placement.block).size));
-        if (!inside.empty()) pending.emplace_back(placement.block, inside.relative_to(placement.position));
-      }
-    }
+    walk_.walk(root, box, [&](BlockId id, const Box& part) {
+      Box& hull = leaves_.try_emplace(id, part).first->second;
+      hull.low[2] = std::min(hull.low[2], part.low[2]);
+      hull.high[2] = std::max(hull.high[2], part.high[2]);
+      return true;
+    });
   }
 
  private:
-  void add_slices(BlockId id, const Box& part) {
-    const uint64_t slice = Pitch::dense(graph_.block(id).size, graph_.block(id).element_bytes).slice;
-    ByteRange& range = leaves_.try_emplace(id, ByteRange{part.low[2] * slice, 0}).first->second;
-    const uint64_t end = std::max(range.offset + range.size, part.high[2] * slice);
-    range.offset = std::min(range.offset, part.low[2] * slice);
-    range.size = end - range.offset;
-  }
-
-  const BlockGraph& graph_;
-  std::vector<bool> is_all_needed_;
-  std::set<std::tuple<BlockId, Vec3, Vec3>> seen_parts_;
-  std::map<BlockId, ByteRange> leaves_;
+  LeafWalk walk_;
+  std::map<BlockId, Box> leaves_;
 };
 
 // A region or a frame belongs to one volume. Otherwise, what is not named means all.
@@ -78,120 +60,82 @@ Needs needs_of(const Asset& asset, const Arguments& arguments) {
   return needs;
 }
 
-struct Job {
-  MemberRead what;
-  uint64_t weight = 0;  // its stored bytes, or a guess
-};
-
 struct Plan {
-  std::vector<Job> fetched;
-  std::vector<Job> streamed;
-  uint64_t weight = 0;
-  uint64_t known_bytes = 0;
+  std::vector<BlockId> whole;
+  std::vector<MemberRead> parts;  // of large raw leaves with no checksum
+  uint64_t decoded_bytes = 0;
+  uint64_t stored_bytes = 0;  // at least
 };
 
 Plan plan_for(const BlockGraph& graph, const Needs& needs) {
   Plan plan;
-  for (const auto& [id, range] : needs.leaves()) {
+  for (const auto& [id, part] : needs.leaves()) {
     const Block& leaf = graph.block(id);
     const MemberInfo member = graph.store().info(leaf.member);
     if (!member.remote) continue;
-    const auto add = [&](std::vector<Job>& jobs, const Job& job) {
-      jobs.push_back(job);
-      plan.weight += job.weight;
-      if (member.size && member.seekable) plan.known_bytes += job.weight;
-    };
-    const uint64_t bytes = leaf.layout().bytes();
-    if (bytes <= kMostWholeBytes) {
-      add(plan.fetched, {stored_bytes_of(leaf), member.size.value_or(bytes)});
-    } else if (leaf.encoding != Encoding::raw || leaf.base != kNone || leaf.has_checksum || member.has_crc) {
-      add(plan.streamed, {{leaf.member}, member.size.value_or(bytes)});
+    uint64_t bytes = leaf.layout().bytes();
+    if (const std::optional<ByteRange> range = stored_bytes_for(graph, id, part).range;
+        range && range->size + 2 * kMarginBytes < bytes) {
+      const uint64_t start = range->offset - std::min(range->offset, kMarginBytes);
+      const uint64_t end = std::min(bytes, range->offset + range->size + kMarginBytes);
+      for (uint64_t at = start; at < end; at += kMiB)
+        plan.parts.push_back({leaf.member, ByteRange{at, std::min(kMiB, end - at)}});
+      plan.stored_bytes += bytes = end - start;
     } else {
-      const uint64_t end = std::min(bytes, range.offset + range.size + kMostWholeBytes);
-      for (uint64_t at = range.offset - std::min(range.offset, kMostWholeBytes); at < end; at += kMiB) {
-        add(plan.fetched, {{leaf.member, ByteRange{at, std::min(kMiB, end - at)}}, std::min(kMiB, end - at)});
-      }
+      plan.whole.push_back(id);
+      plan.stored_bytes += member.seekable ? member.size.value_or(0) : 0;
     }
+    plan.decoded_bytes += bytes;
   }
   return plan;
 }
 
-// Running each delivery checks what the disk cache already had, and mends it.
-void fetch_all(Store& store, const std::vector<Job>& jobs, ProgressBar& progress) {
-  constexpr size_t kBatch = 4096;
+void fetch_parts(Store& store, const std::vector<MemberRead>& parts, ProgressBar& progress) {
   Inbox inbox;
-  for (size_t asked = 0, done = 0; done < jobs.size(); ++done) {
-    if (asked < jobs.size() && asked - done <= kBatch) {
-      std::vector<Fetch> batch;
-      for (; asked < jobs.size() && batch.size() < kBatch; ++asked)
-        batch.push_back(inbox.fetch(jobs[asked].what, asked));
-      store.fetch(std::move(batch), Urgency::demand);
-    }
-    const Inbox::Arrival arrival = inbox.take();
-    try {
-      arrival.delivery();
-    } catch (const Error& error) {
-      if (error.cause() == Cause::invalid) store.distrust(jobs[arrival.label].what.member);
-      throw;
-    }
-    progress.advance(jobs[arrival.label].weight);
-  }
+  std::vector<Fetch> batch;
+  for (const MemberRead& part : parts) batch.push_back(inbox.fetch(part, batch.size()));
+  store.fetch(std::move(batch), Urgency::demand);
+  for (size_t done = 0; done < parts.size(); ++done) progress.advance(inbox.take().delivery().bytes.size());
 }
 
-struct Tally {
-  std::string name;
-  size_t blocks = 0;
-  uint64_t downloaded = 0;
-};
-
-Tally read_selection(const Arguments& arguments, const std::string& label) {
-  Session session(arguments);
+void warm(const Arguments& arguments) {
+  Session session(arguments, true);
   const Asset& asset = session.open(arguments.operands[0]);
+  Store& store = *asset.store;
   const BlockGraph& graph = asset.modalities[0].levels[0].graph();
   const Needs needs = needs_of(asset, arguments);
   const Plan plan = plan_for(graph, needs);
-  if (plan.weight == 0 && !is_url(arguments.operands[0])) return {asset.store->name()};
-
-  if (const uint64_t limit = backend_options_from(arguments).remote.disk_cache_bytes;
-      plan.known_bytes > limit) {
-    fail(Cause::invalid,
-         "{} will not fit in a disk cache of {}; raise --disk-cache-size, or choose a --level or --region",
-         format_size(plan.known_bytes), format_size(limit));
+  if (plan.decoded_bytes == 0 && !is_url(arguments.operands[0]))
+    return log(Severity::notice, store.name() + " is local, so there is nothing to fetch");
+  session.backends().check_room_to_keep(store, plan.stored_bytes);
+  {
+    ProgressBar progress("Fetching", plan.decoded_bytes);
+    fetch_parts(store, plan.parts, progress);
+    const auto damage = find_damage(graph, plan.whole, session.memory(), Depth::checksum,
+                                    [&](uint64_t bytes) { progress.advance(bytes); });
+    if (!damage.empty()) {
+      throw store.explain({Cause::invalid, fmt::format("{}: {} of {} blocks could not be had; block {}: {}",
+                                                       store.name(), damage.size(), needs.leaves().size(),
+                                                       damage.begin()->first, damage.begin()->second)});
+    }
   }
-  ProgressBar progress(label, plan.weight);
-  fetch_all(*asset.store, plan.fetched, progress);
-  for (const Job& job : plan.streamed) {
-    uint64_t left = job.weight;
-    asset.store->stream(job.what.member, [&](Bytes piece) {
-      progress.advance(std::min(left, piece.size()));
-      left -= std::min(left, piece.size());
-    });
-    progress.advance(left);
-  }
-  return {asset.store->name(), needs.leaves().size(), session.statistics().bytes_fetched.value()};
+  const std::string files = at_place(store.name(), [&] { return session.backends().keep(store); });
+  log(Severity::notice,
+      fmt::format("{}: {} blocks are in the disk cache; {} were downloaded. They stay until you delete {}",
+                  store.name(), needs.leaves().size(),
+                  format_size(session.statistics().bytes_fetched.value()), files));
 }
 
 void run_warm(const Arguments& arguments) {
   if (backend_options_from(arguments).remote.disk_cache.empty())
     fail(Cause::usage, "warm needs a disk cache; name one with --disk-cache");
-  const Tally tally = read_selection(arguments, "Fetching");
-  if (tally.blocks == 0 && !is_url(arguments.operands[0]))
-    return log(Severity::notice, tally.name + " is local, so there is nothing to fetch");
-
-  // A cache may drop anything, so only reading it back shows that --offline will work.
-  Arguments offline = arguments;
-  if (offline.options.try_emplace("offline", std::vector<std::string>{""}).second) {
-    try {
-      read_selection(offline, "Checking");
-    } catch (const Error& error) {
-      if (error.cause() != Cause::not_found) throw;
-      fail(Cause::io,
-           "{}: the disk cache did not keep it all; raise --disk-cache-size, or free some space on its disk",
-           tally.name);
-    }
+  try {
+    warm(arguments);
+  } catch (const Error& error) {
+    // What was cached or fetched so far is of another version.
+    if (error.cause() != Cause::stale) throw;
+    warm(arguments);
   }
-  log(Severity::notice, fmt::format("{}: {} blocks are in the disk cache; {} were downloaded", tally.name,
-                                    tally.blocks, format_size(tally.downloaded)));
 }
 
 }  // namespace
@@ -210,8 +154,8 @@ Command warm_command() {
       1,
       1,
       "Download a remote asset, or a part of one, into the disk cache.",
-      "Afterwards that part reads with no downloads, and with --offline. What the cache has is not fetched "
-      "again.",
+      "Afterwards that part reads with no downloads, and with --offline. It is checked, and never evicted. "
+      "What the cache has is not fetched again.",
       selection + source_options(),
       {{"Everything, before a journey", "bvpfs warm https://example.org/head.bvp"},
        {"Forty slices of one modality", "bvpfs warm s3://scans/head.bvp --modality ct --region :,:,100:140"}},

@@ -13,13 +13,16 @@ void Attempt::set(CURLoption option, Value value) {
   }
 }
 
-Attempt::Attempt(CURLM* multi, const Envelope& envelope, const std::optional<ByteRange>& range,
-                 const RemoteOptions& options, void* tag, std::function<bool(Bytes)> on_body)
+Attempt::Attempt(CURLM* multi, const Envelope& envelope, const Question& question, const CookieJar& cookies,
+                 const RemoteOptions& options, void* tag, OnBody on_body)
     : multi_(multi), on_body_(std::move(on_body)) {
   set(CURLOPT_URL, envelope.location.url().c_str());
-  if (range) set(CURLOPT_RANGE, fmt::format("{}-{}", range->offset, range->offset + range->size - 1).c_str());
-  // libcurl still decodes a body that is compressed in spite of this.
-  set(CURLOPT_ACCEPT_ENCODING, "identity");
+  if (!question.range.empty()) set(CURLOPT_RANGE, question.range.c_str());
+  // With this option libcurl decodes a body that is compressed anyway, but it also refuses the words that
+  // uploaders leave in Content-Encoding, such as aws-chunked.
+  question.is_compressed ? set(CURLOPT_ACCEPT_ENCODING, "identity") : add_header("Accept-Encoding: identity");
+  set(CURLOPT_SHARE, cookies.handle());
+  set(CURLOPT_COOKIEFILE, "");  // names no file, but turns cookies on
   set(CURLOPT_USERAGENT, "bvpfs");
   set(CURLOPT_BUFFERSIZE, 120L * 1024);
   set(CURLOPT_NOSIGNAL, 1L);
@@ -39,9 +42,24 @@ Attempt::Attempt(CURLM* multi, const Envelope& envelope, const std::optional<Byt
   if (curl_multi_add_handle(multi_, easy_.get()) != CURLM_OK) fail(Cause::io, "libcurl refused a request");
 }
 
+void Attempt::add_header(const std::string& line) {
+  curl_slist* const longer = curl_slist_append(headers_.get(), line.c_str());
+  if (!longer) fail(Cause::io, "libcurl is out of memory");
+  if (!headers_) headers_.reset(longer);
+}
+
 void Attempt::secure(const Envelope& envelope, const RemoteOptions& options) {
-  for (const std::string& header : envelope.headers)
-    headers_.reset(curl_slist_append(headers_.release(), header.c_str()));
+  // A request has one Cookie header, which the user's cookies share with the server's.
+  std::string cookies;
+  for (const std::string& header : envelope.headers) {
+    constexpr std::string_view kCookie = "cookie: ";
+    if (lower_case(header).starts_with(kCookie)) {
+      cookies += (cookies.empty() ? "" : "; ") + header.substr(kCookie.size());
+    } else {
+      add_header(header);
+    }
+  }
+  if (!cookies.empty()) set(CURLOPT_COOKIE, cookies.c_str());
   set(CURLOPT_HTTPHEADER, headers_.get());
   if (!envelope.location.user.empty() || !envelope.location.password.empty()) {
     set(CURLOPT_USERNAME, envelope.location.user.c_str());
@@ -74,13 +92,15 @@ size_t Attempt::take_header(char* data, size_t, size_t size, void* self) {
   if (attempt.has_head_) return size;  // a trailer
   attempt.response_.add_line({data, size});
   attempt.has_head_ = trimmed({data, size}).empty() && attempt.response_.status() >= 200;
+  // A server that counts connections may go on refusing this one.
+  if (attempt.has_head_ && attempt.response_.is_overload()) attempt.close_connection_afterwards();
   return size;
 }
 
 size_t Attempt::take_body(char* data, size_t, size_t size, void* self) {
   Attempt& attempt = *static_cast<Attempt*>(self);
   const Bytes body = bytes_of({data, size});
-  if (attempt.response_.status() < 300) return attempt.on_body_(body) ? size : 0;
+  if (attempt.response_.status() < 300) return attempt.on_body_(attempt, body) ? size : 0;
   // Reading a short refusal to its end saves the connection.
   attempt.response_.add_explanation(body);
   return (attempt.refusal_bytes_ += size) <= 64 * kKiB ? size : 0;

@@ -7,18 +7,23 @@
 #include <memory>
 
 #include "backends/remote/credentials.h"
+#include "backends/remote/request.h"
 #include "backends/remote/response.h"
 
 namespace bvpfs {
 
 class Attempt {
  public:
-  // `on_body` must not throw, and returns false to stop. `tag` becomes CURLINFO_PRIVATE.
-  Attempt(CURLM* multi, const Envelope& envelope, const std::optional<ByteRange>& range,
-          const RemoteOptions& options, void* tag, std::function<bool(Bytes)> on_body);
+  // Must not throw. Returns false to stop.
+  using OnBody = std::function<bool(const Attempt&, Bytes)>;
+
+  // `tag` becomes CURLINFO_PRIVATE.
+  Attempt(CURLM* multi, const Envelope& envelope, const Question& question, const CookieJar& cookies,
+          const RemoteOptions& options, void* tag, OnBody on_body);
   Attempt(const Attempt&) = delete;
   ~Attempt();
 
+  const CURL* handle() const { return easy_.get(); }
   const Response& response() const { return response_; }
   bool has_head() const { return has_head_; }
 
@@ -38,10 +43,11 @@ class Attempt {
 
   template <class Value>
   void set(CURLoption option, Value value);
+  void add_header(const std::string& line);
   void secure(const Envelope& envelope, const RemoteOptions& options);
 
   CURLM* const multi_;
-  const std::function<bool(Bytes)> on_body_;
+  const OnBody on_body_;
   Response response_;
   bool has_head_ = false;
   uint64_t refusal_bytes_ = 0;

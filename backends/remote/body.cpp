@@ -11,28 +11,61 @@ std::optional<ByteRange> Body::next_range() const {
   return ByteRange{request_.range->offset + received_, std::min(wanted_, request_.range->size) - received_};
 }
 
+Question Body::next_question() const {
+  const std::optional<ByteRange> range = next_range();
+  if (!range) return {"", is_compressed_};
+  return {fmt::format("{}-{}", range->offset,
+                      is_open_ended_ && !begun_ ? "" : std::to_string(range->offset + range->size - 1)),
+          is_compressed_};
+}
+
 bool Body::is_complete(bool clean_end) const {
   return wanted_ == kUnknownSize ? clean_end && skip_ == 0 : received_ == wanted_;
 }
 
 Body::Verdict Body::judge(const Response& response) {
-  Sighting sighting = response.sighting();
-  const bool is_pinned = begun_ || version_.has_size();
-  if (response.status() == 416) {
-    if (is_pinned && version_.size > 0) throw changed_error(request_.target->location);
-    if (whole_) return Verdict::wrong_range;
-    if (request_.range->offset == 0 && !sighting.version.has_size()) sighting.version.size = 0;
-    if (sighting.version.size > request_.range->offset) return Verdict::wrong_range;
-    // The answer has no tag, and the range lies past the end: only an empty file is known by its size alone.
-    if (sighting.version.size > 0) {
-      fail(Cause::invalid, "{}: the data has only {} bytes", request_.target->location.name(),
-           sighting.version.size);
-    }
-    accept(response, sighting);
-    return Verdict::enough;
+  const Sighting sighting = response.sighting();
+  if (response.status() == 416) return judge_unsatisfiable(response, sighting);
+  if (begun_ || version_.has_size()) {
+    check_version(response, sighting.version);
+  } else if (response.is_dated_this_second() && !std::exchange(has_waited_, true)) {
+    return Verdict::ask_later;
   }
-  if (is_pinned && !version_.agrees_with(sighting.version)) throw changed_error(request_.target->location);
-  return response.status() == 206 ? judge_part(response, sighting) : judge_whole(response, sighting);
+  if (response.status() == 206) return judge_part(response, sighting);
+  if (response.is_encoded() && !std::exchange(is_compressed_, true)) return Verdict::ask_again;
+  return judge_whole(response, sighting);
+}
+
+void Body::check_version(const Response& response, const Version& sent) {
+  if (version_.agrees_with(sent)) return;
+  const Target& target = *request_.target;
+  if (response.status() == 206 && sent.size == version_.size &&
+      target.owner->versions->tolerates(sent.tag, target.holds_manifest)) {
+    had_other_tag_ = true;
+    return;
+  }
+  // A hotel's network, or a login that has run out, says nothing of the file.
+  if (response.status() == 200 && response.is_web_page())
+    fail(Cause::denied, "{}: the server sent a web page in its place; it may want a login",
+         target.location.name());
+  throw changed_error(target.location);
+}
+
+Body::Verdict Body::judge_unsatisfiable(const Response& response, Sighting sighting) {
+  if ((begun_ || version_.has_size()) && version_.size > 0) throw changed_error(request_.target->location);
+  if (whole_) return Verdict::wrong_range;
+  // Some servers refuse a range that only ends past the end, where HTTP would have them cut it.
+  const bool starts_inside = sighting.version.size > request_.range->offset;
+  if (starts_inside && !std::exchange(is_open_ended_, true)) return Verdict::ask_again;
+  if (request_.range->offset == 0 && !sighting.version.has_size()) sighting.version.size = 0;
+  if (sighting.version.size > request_.range->offset) return Verdict::wrong_range;
+  // The answer has no tag, and the range lies past the end: only an empty file is known by its size alone.
+  if (sighting.version.size > 0) {
+    fail(Cause::invalid, "{}: the data has only {} bytes", request_.target->location.name(),
+         sighting.version.size);
+  }
+  accept(response, sighting);
+  return Verdict::enough;
 }
 
 Body::Verdict Body::judge_part(const Response& response, const Sighting& sighting) {
@@ -46,7 +79,8 @@ Body::Verdict Body::judge_part(const Response& response, const Sighting& sightin
   if (!sighting.version.has_size()) {
     if (!request_.accepts_whole || begun_) return Verdict::range_ignored;
     whole_ = true;
-    return Verdict::ask_for_whole;
+    is_compressed_ = response.is_encoded();
+    return Verdict::ask_again;
   }
   skip_ = 0;
   announced_ = sent->size;
@@ -72,8 +106,7 @@ Body::Verdict Body::accept(const Response& response, const Sighting& sighting) {
   if (std::exchange(begun_, true)) return Verdict::take;
   if (!version_.has_size()) version_ = sighting.version;
   wanted_ = whole_ ? version_.size : std::min(request_.range->size, version_.size - request_.range->offset);
-  const bool is_web_page = response.header("content-type").starts_with("text/html");
-  return request_.begin(sighting, whole_, is_web_page) ? Verdict::take : Verdict::enough;
+  return request_.begin(sighting, whole_, response.is_web_page()) ? Verdict::take : Verdict::enough;
 }
 
 bool Body::take(Bytes bytes) {

@@ -11,15 +11,17 @@ class Body {
  public:
   enum class Verdict {
     take,
-    enough,         // no more is wanted
-    ask_for_whole,  // the range came in a form that is of no use
+    enough,     // no more is wanted
+    ask_again,  // in another way
+    ask_later,  // once the file's date has passed
     range_ignored,
     wrong_range,
   };
 
   explicit Body(const Request& request);
 
-  std::optional<ByteRange> next_range() const;
+  Question next_question() const;
+  bool had_other_tag() const { return had_other_tag_; }
   uint64_t received() const { return received_; }
   bool is_catching_up() const { return skip_ > 0; }
   // `clean_end` is whether the last response ended without an error.
@@ -31,12 +33,19 @@ class Body {
   bool take(Bytes bytes);
 
  private:
+  std::optional<ByteRange> next_range() const;
+  void check_version(const Response& response, const Version& sent);
+  Verdict judge_unsatisfiable(const Response& response, Sighting sighting);
   Verdict judge_part(const Response& response, const Sighting& sighting);
   Verdict judge_whole(const Response& response, const Sighting& sighting);
   Verdict accept(const Response& response, const Sighting& sighting);
 
   const Request& request_;
   bool whole_;
+  bool is_open_ended_ = false;
+  bool is_compressed_ = false;
+  bool has_waited_ = false;
+  bool had_other_tag_ = false;
   bool begun_ = false;
   Version version_;
   uint64_t wanted_ = kUnknownSize;

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,19 +32,16 @@ void lock(const File& file) {
   }
 }
 
-struct Listed {
-  std::pair<int64_t, int64_t> used;
-  uint64_t bytes;
-  std::string name;
-};
+}  // namespace
 
-std::vector<Listed> list_oldest_first(const std::string& path) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  if (!folder) fail_errno(path);
+std::vector<CacheFolder::Listed> CacheFolder::list() const {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path().c_str()), closedir);
+  if (!folder && errno != ENOENT) fail_errno(path());
   std::vector<Listed> files;
-  while (const dirent* entry = readdir(folder.get())) {
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
     struct stat status {};
-    if (std::string_view(entry->d_name).ends_with(CacheFolder::kSuffix) &&
+    if ((name.ends_with(kCached) || name.ends_with(kKept)) &&
         fstatat(dirfd(folder.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
       files.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
                        static_cast<uint64_t>(status.st_blocks) * 512,
@@ -55,8 +51,6 @@ std::vector<Listed> list_oldest_first(const std::string& path) {
   std::sort(files.begin(), files.end(), [](const Listed& a, const Listed& b) { return a.used < b.used; });
   return files;
 }
-
-}  // namespace
 
 // Named for the format and the user, so that the parent can be any folder, a shared one too.
 std::string CacheFolder::path() const {
@@ -96,6 +90,14 @@ void CacheFolder::remove(const std::string& name) const {
   unlink((path() + '/' + name).c_str());
 }
 
+bool CacheFolder::rename(const std::string& from, const std::string& to) const {
+  return ::rename((path() + '/' + from).c_str(), (path() + '/' + to).c_str()) == 0;
+}
+
+void CacheFolder::sync() const {
+  if (syncfs(File::open(path(), O_RDONLY | O_DIRECTORY).descriptor()) != 0) fail_errno(path());
+}
+
 template <class Change>
 uint64_t CacheFolder::update_total(Change change) const {
   const File file = open_to_write("total");
@@ -112,13 +114,22 @@ uint64_t CacheFolder::update_total(Change change) const {
 void CacheFolder::reserve(uint64_t bytes) {
   if (bytes > reserved_) {
     if (bytes > limit_) fail(Cause::io, "{}: the size limit is too small", parent_);
+    const auto now = std::chrono::steady_clock::now();
+    if (now < full_until_) fail(Cause::io, "{}: it is full", parent_);
     const uint64_t amount = std::max(bytes, std::min(kMiB, limit_ / 64));
     const uint64_t total = update_total([&](uint64_t before) { return before + amount; });
     if (total > limit_ || missing_free_space(amount) > 0) {
       const uint64_t left = shrink_to_fit(amount);
+      const bool is_disk_full = missing_free_space(amount) > 0;
+      const bool fits = left + amount <= limit_ && !is_disk_full;
       // What others have added meanwhile stays counted.
-      update_total([&](uint64_t now) { return left + amount + (now - std::min(now, total)); });
-      if (missing_free_space(amount) > 0) fail(Cause::io, "{}: the disk is nearly full", parent_);
+      update_total(
+          [&](uint64_t later) { return left + (fits ? amount : 0) + (later - std::min(later, total)); });
+      if (!fits) {
+        full_until_ = now + 20 * (std::chrono::steady_clock::now() - now);
+        fail(Cause::io, "{}: {}", parent_,
+             is_disk_full ? "the disk is nearly full" : "warmed data takes up all of --disk-cache-size");
+      }
     }
     reserved_ = amount;
   }
@@ -126,27 +137,28 @@ void CacheFolder::reserve(uint64_t bytes) {
 }
 
 uint64_t CacheFolder::shrink_to_fit(uint64_t bytes) const {
-  const std::vector<Listed> files = list_oldest_first(path());
+  const std::vector<Listed> files = list();
   uint64_t total = 0;
-  for (const Listed& file : files) total += file.bytes;
+  uint64_t kept = 0;
+  for (const Listed& file : files) {
+    total += file.bytes;
+    kept += file.is_kept() ? file.bytes : 0;
+  }
   uint64_t room = limit_ - bytes;
   if (const uint64_t missing = missing_free_space(bytes))
     room = std::min(room, total - std::min(total, missing));
-  if (total <= room) return total;
+  if (total <= room || kept > room) return total;
   // Going a tenth further makes the next listing far off.
-  for (auto file = files.begin(); total > room - room / 10; ++file) {
+  for (auto file = files.begin(); total > room - (room - kept) / 10; ++file) {
+    if (file->is_kept()) continue;
     remove(file->name);
     total -= file->bytes;
   }
   return total;
 }
 
-// The last of a disk is left to programs that need it more.
 uint64_t CacheFolder::missing_free_space(uint64_t bytes) const {
-  struct statvfs disk {};
-  if (statvfs(parent_.c_str(), &disk) != 0 || disk.f_blocks == 0) return 0;
-  const uint64_t needed = bytes + std::min<uint64_t>(256 * kMiB, disk.f_blocks * disk.f_frsize / 50);
-  return needed - std::min<uint64_t>(needed, disk.f_bavail * disk.f_frsize);
+  return File::open(parent_, O_PATH).missing_space(bytes);
 }
 
 }  // namespace bvpfs

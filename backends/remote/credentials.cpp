@@ -39,7 +39,7 @@ std::string header_line(std::string_view name, std::string_view value) {
 
 }  // namespace
 
-Credentials::Credentials(const RemoteOptions& options) {
+Credentials::Credentials(const RemoteOptions& options) : has_several_origins_(options.has_several_origins) {
   for (const std::string& url : options.trusted_urls)
     trusted_origins_.push_back(Location::typed(url).origin());
   if (!options.header_file.empty()) read_headers(options.header_file);
@@ -58,6 +58,11 @@ Credentials::Credentials(const RemoteOptions& options) {
     if (!options.netrc_file.empty()) throw;
     if (error.cause() != Cause::not_found)
       warning_ = fmt::format("no logins are taken from {}", error.what());
+  }
+  if (has_several_origins_ && trusted_origins_.empty() && (!headers_.empty() || logins_.contains(""))) {
+    warning_ =
+        "the sources are on several servers, so none is sent your token, headers or default login; "
+        "name the one that they are for with --trust URL";
   }
   try {
     s3_ = S3Settings::read(options);
@@ -106,10 +111,12 @@ void Credentials::read_netrc(const std::string& path) {
   }
 }
 
+bool Credentials::is_named(const Location& location) const {
+  return std::ranges::find(trusted_origins_, location.origin()) != trusted_origins_.end();
+}
+
 bool Credentials::is_trusted(const Location& location, const Location* source) const {
-  if (std::find(trusted_origins_.begin(), trusted_origins_.end(), location.origin()) !=
-      trusted_origins_.end())
-    return true;
+  if (is_named(location)) return true;
   if (!source) return false;
   const bool is_upgrade =
       source->scheme == "http" && source->port.empty() && location.origin() == "https://" + source->host;
@@ -119,22 +126,25 @@ bool Credentials::is_trusted(const Location& location, const Location* source) c
 Envelope Credentials::envelope(const Location& location, const Location* source,
                                const std::string& s3_region) const {
   const bool trusted = is_trusted(location, source);
-  if (location.scheme == "s3") return s3_envelope(location, trusted, first_of({s3_region, s3_.region}));
+  // These say nothing of the server that they are for.
+  const bool gets_unbound_secrets = trusted && (!has_several_origins_ || is_named(location));
+  if (location.scheme == "s3")
+    return s3_envelope(location, trusted, gets_unbound_secrets, first_of({s3_region, s3_.region}));
 
   Envelope result{location};
-  if (trusted) result.headers = headers_;
+  if (gets_unbound_secrets) result.headers = headers_;
   if (source && trusted && location.host == source->host && location.user.empty()) {
     result.location.user = source->user;
     result.location.password = source->password;
   }
-  if ((trusted && has_authorization_) || !result.location.password.empty()) return result;
+  if ((gets_unbound_secrets && has_authorization_) || !result.location.password.empty()) return result;
 
   // A netrc entry names no port or scheme. So it is not for another port of the source's host, and is sent in
   // the clear only if the user chose plain HTTP.
   const bool is_safe = location.scheme == "https" || (source && source->scheme == "http");
   const bool is_other_host = !source || location.host != source->host;
   auto login = trusted || (is_safe && is_other_host) ? logins_.find(location.host) : logins_.end();
-  if (login == logins_.end() && trusted) login = logins_.find("");
+  if (login == logins_.end() && gets_unbound_secrets) login = logins_.find("");
   if (login != logins_.end() &&
       (result.location.user.empty() || result.location.user == login->second.user)) {
     result.location.user = login->second.user;
@@ -143,11 +153,14 @@ Envelope Credentials::envelope(const Location& location, const Location* source,
   return result;
 }
 
-Envelope Credentials::s3_envelope(const Location& object, bool trusted, const std::string& region) const {
+Envelope Credentials::s3_envelope(const Location& object, bool trusted, bool gets_headers,
+                                  const std::string& region) const {
   if (s3_fault_) throw Error(*s3_fault_);
   Envelope result{s3_.web_location(object, region)};
   if (!trusted) return result;
-  std::remove_copy_if(headers_.begin(), headers_.end(), std::back_inserter(result.headers), is_authorization);
+  if (gets_headers)
+    std::remove_copy_if(headers_.begin(), headers_.end(), std::back_inserter(result.headers),
+                        is_authorization);
   if (s3_.access_key.empty()) return result;
   result.location.user = s3_.access_key;
   result.location.password = s3_.secret_key;

@@ -38,9 +38,12 @@ class Credentials {
 
   void read_netrc(const std::string& path);
   void read_headers(const std::string& path);
+  bool is_named(const Location& location) const;
   bool is_trusted(const Location& location, const Location* source) const;
-  Envelope s3_envelope(const Location& object, bool trusted, const std::string& region) const;
+  Envelope s3_envelope(const Location& object, bool trusted, bool gets_headers,
+                       const std::string& region) const;
 
+  const bool has_several_origins_;
   std::vector<std::string> trusted_origins_;
   std::vector<std::string> headers_;
   bool has_authorization_ = false;       // among headers_

@@ -1,83 +1,58 @@
 #include "backends/remote/disk_cache.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/text.h"
 
 namespace bvpfs {
 namespace {
 
-struct Header {
-  Sighting sighting;
-  uint64_t checksum = 0;
-
-  static Header of(const CacheEntry& entry) {
-    return {entry.sighting, XXH3_64bits_withSeed(&entry.sighting, sizeof(Sighting),
-                                                 XXH3_64bits(entry.key.data(), entry.key.size()))};
+// Calls visit(first, end) for each run of the indexes below `count` for which is_in(index) holds.
+template <class IsIn, class Visit>
+void for_each_run(size_t count, IsIn is_in, Visit visit) {
+  for (size_t first = 0, end = 0; first < count; first = ++end) {
+    while (end < count && is_in(end)) ++end;
+    if (end > first) visit(first, end);
   }
-  bool operator==(const Header& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
+}
+
+struct WantedSegment {
+  SegmentPart whole;
+  std::vector<bool> pages;
 };
-static_assert(std::has_unique_object_representations_v<Header>);
 
-// Header and checksums fill one page.
-constexpr uint64_t kSegmentPages = (kCachePageBytes - sizeof(Header)) / sizeof(uint64_t);
-constexpr uint64_t kSegmentBytes = kSegmentPages * kCachePageBytes;
-
-std::string file_name(const std::string& key, uint64_t segment) {
-  return fmt::format("{}-{}{}", key, segment, CacheFolder::kSuffix);
-}
-
-bool read_exactly(const File& file, uint64_t offset, void* out, size_t size) {
-  return pread(file.descriptor(), out, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
-}
-
-// Each depends on the file, its version and the page's place, so no other page can pass for it.
-std::vector<uint64_t> checksums_of(const CacheEntry& entry, uint64_t offset, Bytes bytes) {
-  const uint64_t seed = Header::of(entry).checksum + offset;
-  std::vector<uint64_t> checksums;
-  for (uint64_t at = 0; at < bytes.size(); at += kCachePageBytes) {
-    const uint64_t parts[] = {seed + at,
-                              XXH3_64bits(&bytes[at], std::min(kCachePageBytes, bytes.size() - at))};
-    checksums.push_back(XXH3_64bits(parts, sizeof parts) | 1);
+std::vector<WantedSegment> segments_of(const KeepList& list) {
+  std::vector<WantedSegment> all;
+  for (const auto& [key, item] : list.files) {
+    std::map<uint64_t, size_t> places;
+    const auto add = [&, &entry = item.entry](const ByteRange& range) {
+      for (const SegmentPart& part : SegmentPart::of(entry, range)) {
+        const SegmentPart whole = part.whole_segment();
+        const auto [place, is_new] = places.try_emplace(part.segment(), all.size());
+        if (is_new) all.push_back({whole, std::vector<bool>(whole.pages())});
+        const auto first =
+            static_cast<ptrdiff_t>((part.range().offset - whole.range().offset) / kCachePageBytes);
+        std::fill_n(all[place->second].pages.begin() + first, part.pages(), true);
+      }
+    };
+    add({});  // the first segment describes the file
+    for (const ByteRange& range : item.ranges) add(range);
   }
-  return checksums;
+  return all;
+}
+
+[[noreturn]] void fail_not_held() {
+  fail(Cause::io,
+       "the disk cache did not keep it all; raise --disk-cache-size, or free some space on its disk");
 }
 
 }  // namespace
-
-// The part of a range that lies in one segment.
-struct DiskCache::Slice {
-  std::string file_name;
-  ByteRange range;
-  uint64_t first_page;  // in the segment
-  uint64_t data_at;     // in the segment's file
-
-  uint64_t pages() const { return divide_up(range.size, kCachePageBytes); }
-  uint64_t checksums_at() const { return sizeof(Header) + first_page * sizeof(uint64_t); }
-};
-
-std::vector<DiskCache::Slice> DiskCache::slices_of(const CacheEntry& entry, const ByteRange& range) {
-  std::vector<Slice> slices;
-  const uint64_t end = range.offset + range.size;
-  uint64_t at = range.offset;
-  do {
-    const uint64_t start = at / kSegmentBytes * kSegmentBytes;
-    const uint64_t pages =
-        divide_up(std::min(entry.sighting.version.size - start, kSegmentBytes), kCachePageBytes);
-    const uint64_t size = std::min(end, start + kSegmentBytes) - at;
-    slices.push_back({file_name(entry.key, at / kSegmentBytes),
-                      {at, size},
-                      (at - start) / kCachePageBytes,
-                      sizeof(Header) + pages * sizeof(uint64_t) + at - start});
-    at += size;
-  } while (at < end);
-  return slices;
-}
 
 DiskCache::DiskCache(const std::string& folder, uint64_t limit) : limit_(limit) {
   if (!folder.empty()) folder_.emplace(folder, limit);
@@ -88,73 +63,83 @@ std::string DiskCache::key_of(std::string_view identity) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-std::optional<Sighting> DiskCache::describe(const std::string& key) const {
-  const std::optional<File> file =
-      folder_ ? folder_->open_existing(file_name(key, 0), O_RDONLY) : std::nullopt;
-  Header header;
-  if (!file || !read_exactly(*file, 0, &header, sizeof header) ||
-      header != Header::of({key, header.sighting}))
-    return std::nullopt;
+std::string DiskCache::file_name(const CacheEntry& entry, uint64_t segment, Tier tier) {
+  return tier == Tier::kept ? fmt::format("{}-{}-{}{}", entry.asset, entry.key, segment, CacheFolder::kKept)
+                            : fmt::format("{}-{}{}", entry.key, segment, CacheFolder::kCached);
+}
+
+std::string DiskCache::file_name(const SegmentPart& part, Tier tier) {
+  return file_name(part.entry(), part.segment(), tier);
+}
+
+std::string DiskCache::kept_files(const std::string& asset) const {
+  return fmt::format("{}/{}-*", folder_->path(), asset);
+}
+
+std::optional<Sighting> DiskCache::describe(const CacheEntry& entry, Tier tier) const {
+  const auto file = folder_ ? folder_->open_existing(file_name(entry, 0, tier), O_RDONLY) : std::nullopt;
+  if (!file) return std::nullopt;
   futimens(file->descriptor(), nullptr);
-  return header.sighting;
+  return SegmentPart::sighting_in(*file, entry.key);
 }
 
-void DiskCache::forget(const std::string& key) const {
-  if (folder_) folder_->remove(file_name(key, 0));
-}
-
-std::optional<File> DiskCache::read_checksums(const CacheEntry& entry, const Slice& slice,
-                                              std::vector<uint64_t>& checksums) const {
-  checksums.assign(slice.pages(), 0);
-  std::optional<File> file = folder_ ? folder_->open_existing(slice.file_name, O_RDONLY) : std::nullopt;
-  uint8_t head[kCachePageBytes];
-  const size_t size = checksums.size() * sizeof(uint64_t);
-  if (!file || !read_exactly(*file, 0, head, slice.checksums_at() + size) ||
-      load<Header>(head) != Header::of(entry))
-    return std::nullopt;
-  std::copy_n(head + slice.checksums_at(), size, reinterpret_cast<uint8_t*>(checksums.data()));
-  return file;
+DiskCache::Opened DiskCache::open(const SegmentPart& part, Tier tier) const {
+  std::optional<File> file = folder_ ? folder_->open_existing(file_name(part, tier), O_RDONLY) : std::nullopt;
+  std::optional<std::vector<uint64_t>> checksums = file ? part.checksums_in(*file) : std::nullopt;
+  if (!checksums) return {std::nullopt, std::vector<uint64_t>(part.pages())};
+  return {std::move(file), std::move(*checksums)};
 }
 
 std::vector<bool> DiskCache::pages_held(const CacheEntry& entry, const ByteRange& range) const {
   std::vector<bool> held;
-  std::vector<uint64_t> checksums;
-  for (const Slice& slice : slices_of(entry, range)) {
-    if (const std::optional<File> file = read_checksums(entry, slice, checksums))
-      futimens(file->descriptor(), nullptr);
-    for (const uint64_t checksum : checksums) held.push_back(checksum != 0);
+  for (const SegmentPart& part : SegmentPart::of(entry, range)) {
+    const Opened kept = open(part, Tier::kept);
+    const Opened cached = open(part, Tier::cached);
+    if (cached.file) futimens(cached.file->descriptor(), nullptr);
+    for (size_t page = 0; page < part.pages(); ++page)
+      held.push_back((kept.checksums[page] | cached.checksums[page]) != 0);
   }
   return held;
 }
 
 bool DiskCache::read(const CacheEntry& entry, uint64_t offset, MutableBytes out) const {
-  std::vector<uint64_t> checksums;
-  for (const Slice& slice : slices_of(entry, {offset, out.size()})) {
-    const std::optional<File> file = read_checksums(entry, slice, checksums);
-    if (!file) return false;
-    const MutableBytes part = out.subspan(slice.range.offset - offset, slice.range.size);
-    if (!read_exactly(*file, slice.data_at, part.data(), part.size()) ||
-        checksums != checksums_of(entry, slice.range.offset, part)) {
-      folder_->remove(slice.file_name);  // its other pages are suspect too, and are better fetched together
-      return false;
-    }
+  return std::ranges::all_of(SegmentPart::of(entry, {offset, out.size()}), [&](const SegmentPart& part) {
+    return read(part, out.subspan(part.range().offset - offset, part.range().size));
+  });
+}
+
+bool DiskCache::read(const SegmentPart& part, MutableBytes out) const {
+  std::vector<bool> is_read(part.pages());
+  for (const Tier tier : {Tier::kept, Tier::cached}) {
+    const Opened opened = open(part, tier);
+    for_each_run(
+        is_read.size(), [&](size_t page) { return !is_read[page] && opened.checksums[page] != 0; },
+        [&](size_t first, size_t end) {
+          const SegmentPart run = part.subpart(first, end);
+          if (run.read(*opened.file, std::span(opened.checksums).subspan(first, end - first),
+                       out.subspan(first * kCachePageBytes, run.range().size))) {
+            std::fill_n(is_read.begin() + static_cast<ptrdiff_t>(first), end - first, true);
+          } else if (tier == Tier::cached) {
+            // Its other pages are suspect too, and are better fetched together.
+            folder_->remove(file_name(part, tier));
+          }
+        });
+    if (std::find(is_read.begin(), is_read.end(), false) == is_read.end()) return true;
   }
-  return true;
+  return false;
 }
 
 void DiskCache::forget(const CacheEntry& entry, const ByteRange& range) const {
   if (!folder_) return;
   // A reader evicts the end of a range that is longer than the cache, before it comes to it.
-  for (const Slice& slice : slices_of(entry, {range.offset, std::min(range.size, limit_)})) {
-    const bool is_all =
-        slice.first_page == 0 && (slice.range.size == kSegmentBytes ||
-                                  slice.range.offset + slice.range.size == entry.sighting.version.size);
+  for (const SegmentPart& part : SegmentPart::of(entry, {range.offset, std::min(range.size, limit_)})) {
+    const std::string name = file_name(part, Tier::cached);
     const std::optional<File> file =
-        is_all ? std::nullopt : folder_->open_existing(slice.file_name, O_WRONLY);
-    const std::vector<uint8_t> zeros(slice.pages() * sizeof(uint64_t));
-    if (!file || pwrite(file->descriptor(), zeros.data(), zeros.size(),
-                        static_cast<off_t>(slice.checksums_at())) != std::ssize(zeros)) {
-      folder_->remove(slice.file_name);
+        part.pages() == part.whole_segment().pages() ? std::nullopt : folder_->open_existing(name, O_WRONLY);
+    try {
+      file ? part.erase(*file) : folder_->remove(name);
+    } catch (const Error&) {
+      folder_->remove(name);
     }
   }
 }
@@ -162,9 +147,8 @@ void DiskCache::forget(const CacheEntry& entry, const ByteRange& range) const {
 bool DiskCache::write(const CacheEntry& entry, uint64_t offset, Bytes bytes) {
   if (!folder_) return false;
   try {
-    for (const Slice& slice : slices_of(entry, {offset, bytes.size()})) {
-      write_slice(entry, slice, bytes.subspan(slice.range.offset - offset, slice.range.size));
-    }
+    for (const SegmentPart& part : SegmentPart::of(entry, {offset, bytes.size()}))
+      write(part, bytes.subspan(part.range().offset - offset, part.range().size), Tier::cached);
     return true;
   } catch (const Error& error) {
     if (!std::exchange(has_warned_, true)) {
@@ -175,23 +159,87 @@ bool DiskCache::write(const CacheEntry& entry, uint64_t offset, Bytes bytes) {
   }
 }
 
-void DiskCache::write_slice(const CacheEntry& entry, const Slice& slice, Bytes bytes) {
-  folder_->reserve((slice.pages() + 1) * kCachePageBytes);
-  const Header header = Header::of(entry);
-  File file = folder_->open_to_write(slice.file_name);
-  Header found;
-  const bool has_header = read_exactly(file, 0, &found, sizeof found);
-  if (!has_header || found != header) {
-    if (has_header) {
-      folder_->remove(slice.file_name);
-      file = folder_->open_to_write(slice.file_name);
-    }
-    file.write_at(0, {reinterpret_cast<const uint8_t*>(&header), sizeof header});
+void DiskCache::write(const SegmentPart& part, Bytes bytes, Tier tier) {
+  folder_->reserve((part.pages() + 1) * kCachePageBytes);
+  const std::string name = file_name(part, tier);
+  File file = folder_->open_to_write(name);
+  if (!part.checksums_in(file) && file.status().st_size > 0) {
+    folder_->remove(name);
+    file = folder_->open_to_write(name);
   }
-  const std::vector<uint64_t> checksums = checksums_of(entry, slice.range.offset, bytes);
-  file.write_at(slice.data_at, bytes);
-  file.write_at(slice.checksums_at(),
-                {reinterpret_cast<const uint8_t*>(checksums.data()), checksums.size() * sizeof(uint64_t)});
+  part.write(file, bytes);
+}
+
+void DiskCache::check_room_to_keep(const std::string& asset, uint64_t bytes) const {
+  uint64_t others = 0;
+  for (const CacheFolder::Listed& file : folder_->list()) {
+    if (file.is_kept() && !file.name.starts_with(asset)) others += file.bytes;
+  }
+  if (others + bytes <= limit_) return;
+  fail(Cause::invalid,
+       "{} will not fit in a disk cache of {}{}; raise --disk-cache-size, or choose a --level or --region",
+       format_size(bytes), format_size(limit_),
+       others > 0 ? fmt::format(" beside the {} warmed before, in {}/*{}", format_size(others),
+                                folder_->path(), CacheFolder::kKept)
+                  : "");
+}
+
+void DiskCache::keep(const std::string& asset, const KeepList& list, bool supersedes) {
+  std::vector<WantedSegment> segments = segments_of(list);
+  std::set<std::string> names;
+  uint64_t bytes = 0;
+  for (const auto& [whole, wanted] : segments) {
+    const std::vector<bool> held = pages_held(whole.entry(), whole.range());
+    if (!std::ranges::equal(wanted, held, std::less_equal())) fail_not_held();
+    bytes += std::count(wanted.begin(), wanted.end(), true) * kCachePageBytes;
+    names.insert(file_name(whole, Tier::kept));
+  }
+  check_room_to_keep(asset, bytes);
+
+  // Copying takes room, and so may evict what has not been moved yet.
+  std::erase_if(segments, [&](const WantedSegment& one) { return move_to_kept(one.whole, one.pages); });
+  for (const auto& [whole, wanted] : segments) copy_to_kept(whole, wanted);
+  // Until its record changes, the version that was warmed before is the one that is read.
+  for (const CacheEntry& record : list.records) {
+    write(SegmentPart::of(record, {})[0], {}, Tier::kept);
+    names.insert(file_name(record, 0, Tier::kept));
+  }
+  folder_->sync();
+  if (!supersedes) return;
+  for (const CacheFolder::Listed& file : folder_->list()) {
+    if (file.is_kept() && file.name.starts_with(asset) && !names.contains(file.name))
+      folder_->remove(file.name);
+  }
+}
+
+// Only if it has no other pages, which nobody has checked.
+bool DiskCache::move_to_kept(const SegmentPart& segment, const std::vector<bool>& wanted) {
+  const Opened cached = open(segment, Tier::cached);
+  const auto agree = [](bool is_wanted, uint64_t checksum) { return is_wanted == (checksum != 0); };
+  return cached.file && !open(segment, Tier::kept).file &&
+         std::ranges::equal(wanted, cached.checksums, agree) &&
+         folder_->rename(file_name(segment, Tier::cached), file_name(segment, Tier::kept));
+}
+
+void DiskCache::copy_to_kept(const SegmentPart& segment, const std::vector<bool>& wanted) {
+  const Opened kept = open(segment, Tier::kept);
+  const Opened cached = open(segment, Tier::cached);
+  if (!kept.file) write(segment.subpart(0, 0), {}, Tier::kept);
+  // A page that is in both was downloaded again because the kept one is damaged.
+  for_each_run(
+      wanted.size(),
+      [&](size_t page) { return wanted[page] && (kept.checksums[page] == 0 || cached.checksums[page] != 0); },
+      [&](size_t first, size_t end) {
+        const SegmentPart run = segment.subpart(first, end);
+        std::vector<uint8_t> bytes(run.range().size);
+        if (!read(run, bytes)) fail_not_held();
+        write(run, bytes, Tier::kept);
+      });
+  if (cached.file && std::ranges::equal(wanted, cached.checksums, [](bool is_wanted, uint64_t checksum) {
+        return is_wanted || checksum == 0;
+      })) {
+    folder_->remove(file_name(segment, Tier::cached));
+  }
 }
 
 }  // namespace bvpfs

@@ -1,47 +1,42 @@
-// Pages of remote files, kept on disk as they were downloaded.
+// Pages of remote files, kept on disk as they were downloaded. Any fault is a miss.
 //
-// A remote file is cut into segments of about 2 MiB. Each is a sparse file that holds a Sighting, a checksum
-// for each page (zero for one that is absent), and the pages. Nothing is locked or synced: all writers of a
-// page write the same bytes, and whatever a crash or a full disk leaves behind fails its checksum. Any fault
-// is a miss.
+// Downloads go into *cached* segments, which are evicted. Those that `warm` has checked move on into *kept*
+// ones, which nothing else changes or removes.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "backends/remote/cache_folder.h"
-#include "backends/remote/version.h"
-#include "core/store.h"
+#include "backends/remote/cache_segment.h"
 
 namespace bvpfs {
 
-// Downloads are whole pages, so they are small.
-constexpr uint64_t kCachePageBytes = 4 * kKiB;
+// What one `warm` has read of one asset.
+struct KeepList {
+  struct Item {
+    CacheEntry entry;
+    std::vector<ByteRange> ranges;  // whole pages
+  };
 
-// The pages that `range` touches, in a file of `size` bytes.
-inline ByteRange whole_pages(const ByteRange& range, uint64_t size) {
-  const uint64_t start = range.offset / kCachePageBytes * kCachePageBytes;
-  return {start, std::min(round_up(range.offset + range.size, kCachePageBytes), size) - start};
-}
-
-struct CacheEntry {
-  std::string key;  // from DiskCache::key_of()
-  Sighting sighting;
+  std::map<std::string, Item> files;  // by key
+  std::vector<CacheEntry> records;    // of the versions of those
 };
 
-// Ranges are whole pages. Thread-safe, but write() is for one thread at a time.
+// Ranges are whole pages. Thread-safe, but write() and keep() are for one thread at a time.
 class DiskCache {
  public:
+  enum class Tier { kept, cached };
+
   // With no folder, it holds nothing.
   DiskCache(const std::string& folder, uint64_t limit);
 
   // A hash, since URLs may hold secrets.
   static std::string key_of(std::string_view identity);
-
   bool could_hold(uint64_t bytes) const { return folder_ && bytes < limit_ - limit_ / 8; }
 
-  // What was last written under `key`, if that included the start of the file.
-  std::optional<Sighting> describe(const std::string& key) const;
-  void forget(const std::string& key) const;
+  // What was last written under the entry's key, if that included the start of the file.
+  std::optional<Sighting> describe(const CacheEntry& entry, Tier tier) const;
 
   // A flag for each page. Counts as a use.
   std::vector<bool> pages_held(const CacheEntry& entry, const ByteRange& range) const;
@@ -50,12 +45,27 @@ class DiskCache {
   // With no bytes, it writes the description alone.
   bool write(const CacheEntry& entry, uint64_t offset, Bytes bytes);
 
+  // These require a folder. Throws unless `bytes` of `asset` fit beside what is kept of others.
+  void check_room_to_keep(const std::string& asset, uint64_t bytes) const;
+  // Throws if some of it has not stayed in the cache. `supersedes` drops what else is kept of the asset.
+  void keep(const std::string& asset, const KeepList& list, bool supersedes);
+  // A shell pattern for the files that hold what is kept of `asset`.
+  std::string kept_files(const std::string& asset) const;
+
  private:
-  struct Slice;
-  static std::vector<Slice> slices_of(const CacheEntry& entry, const ByteRange& range);
-  std::optional<File> read_checksums(const CacheEntry& entry, const Slice& slice,
-                                     std::vector<uint64_t>& checksums) const;
-  void write_slice(const CacheEntry& entry, const Slice& slice, Bytes bytes);
+  // The checksums are all zero if there is no file.
+  struct Opened {
+    std::optional<File> file;
+    std::vector<uint64_t> checksums;
+  };
+
+  static std::string file_name(const CacheEntry& entry, uint64_t segment, Tier tier);
+  static std::string file_name(const SegmentPart& part, Tier tier);
+  Opened open(const SegmentPart& part, Tier tier) const;
+  bool read(const SegmentPart& part, MutableBytes out) const;
+  void write(const SegmentPart& part, Bytes bytes, Tier tier);
+  bool move_to_kept(const SegmentPart& segment, const std::vector<bool>& wanted);
+  void copy_to_kept(const SegmentPart& segment, const std::vector<bool>& wanted);
 
   std::optional<CacheFolder> folder_;
   const uint64_t limit_;

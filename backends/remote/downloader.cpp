@@ -1,6 +1,7 @@
 #include "backends/remote/downloader.h"
 
 #include "backends/member.h"
+#include "core/log.h"
 
 namespace bvpfs {
 namespace {
@@ -57,11 +58,14 @@ void for_each_span(const Resource& resource, const ByteRange& range, Visit visit
 
 Downloader::Downloader(const RemoteOptions& options, const Credentials& credentials, MemoryPool& memory,
                        Statistics& statistics)
-    : offline_(options.offline),
+    : options_(options),
       memory_(memory),
       statistics_(statistics),
       cache_(options.disk_cache, options.disk_cache_bytes),
-      catalog_(cache_, options.offline, credentials.s3_endpoint()),
+      catalog_(cache_, options, credentials.s3_endpoint(),
+               [this](const CacheEntry& record) {
+                 writer_.post([this, record] { cache_.write(record, 0, {}); });
+               }),
       span_memory_(memory, [this] { planner_.post([] {}); }),
       transport_(options, credentials, statistics),
       planner_([this] { return pump(); }) {}
@@ -98,7 +102,7 @@ void Downloader::hurry(std::vector<Want> wants) {
 }
 
 void Downloader::distrust(std::shared_ptr<Resource> resource, const ByteRange& range) {
-  if (offline_) return;
+  if (options_.offline) return;
   planner_.post([this, file = std::move(resource), range] {
     if (!catalog_.recall(*file) || range.offset >= file->version->size) return;
     // The damage may be the server's own, and then each read of it must not cost a download of the whole
@@ -116,6 +120,60 @@ void Downloader::distrust(std::shared_ptr<Resource> resource, const ByteRange& r
     cache_.forget(*file->entry, pages);
     writer_.post([this, file, pages] { cache_.forget(*file->entry, pages); });
   });
+}
+
+void Downloader::settle(std::shared_ptr<Resource> resource, VersionCheck::Mode mode) {
+  resource->owner().versions->mode = mode;
+  planner_.post([this, file = std::move(resource)] {
+    for (const std::shared_ptr<Span>& span : std::exchange(file->unvouched, {})) {
+      if (file->has_checksums() && !span->is_distrusted) write_out(file, span, span->ready);
+    }
+  });
+}
+
+std::optional<size_t> Downloader::find_missing(std::vector<Want> wants) {
+  std::optional<size_t> missing;
+  for (size_t index = 0; index < wants.size(); ++index) {
+    wants[index].done = [&missing, index](const Delivery&) { missing = missing.value_or(index); };
+  }
+  planner_.call([&] {
+    for (Run& run : group_into_runs(std::move(wants), Priority::demand)) {
+      if (!catalog_.recall(*run.resource)) return run.wants.front().done({});
+      fit_to_size(run, run.resource->version->size);
+      if (missing) return;
+      const ByteRange pages = whole_pages(run.hull(), run.resource->version->size);
+      const std::vector<bool> at_hand = pages_at_hand(run, pages, false);
+      for (const Want& want : run.wants) {
+        if (!all_set(at_hand, flags_of(want.range, pages))) return want.done({});
+      }
+    }
+  });
+  return missing;
+}
+
+void Downloader::note_for_keeping(const Want& want) {
+  const Resource& resource = *want.resource;
+  KeepList& list = resource.owner().to_keep;
+  const auto [item, is_new] = list.files.try_emplace(resource.entry->key, KeepList::Item{*resource.entry});
+  if (is_new && !resource.manifest) list.records.push_back(catalog_.record_of(resource));
+  if (want.range.size > 0) item->second.ranges.push_back(whole_pages(want.range, resource.version->size));
+}
+
+void Downloader::keep(const Owner& asset) {
+  // A request is concluded a moment after its last bytes are delivered.
+  while (!planner_.call([this] {
+    return std::ranges::all_of(lanes_, [](const auto& lane) { return lane.second.window.is_idle(); });
+  })) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  const KeepList list = planner_.call([&] { return asset.to_keep; });
+  const bool has_folder = list.files.size() > list.records.size();
+  const bool supersedes = std::ranges::any_of(list.records, [&](const CacheEntry& record) {
+    const std::optional<Sighting> kept = cache_.describe(record, DiskCache::Tier::kept);
+    return kept && (has_folder ? *kept != record.sighting : kept->version != record.sighting.version);
+  });
+  writer_.call([&] { cache_.keep(asset.cache_name, list, supersedes); });
+  if (supersedes) log(Severity::notice, "this replaces what was warmed of an earlier version");
 }
 
 void Downloader::abandon() {
@@ -136,7 +194,7 @@ void Downloader::refuse_queued(Lane& lane, const std::function<Error(const Resou
 
 // What needs no request of its own does not wait behind what does.
 void Downloader::enqueue(Run run, bool at_front) {
-  plan(run, offline_);
+  plan(run, options_.offline);
   Lane& lane = lane_of(*run.resource);
   if (!run.wants.empty()) lane.push(std::move(run), at_front);
 }
@@ -166,7 +224,7 @@ bool Downloader::pump(Lane& lane, Priority priority) {
       const bool is_stuck = lane.window.is_idle() && span_memory_.time_since_change() >= kPatienceWithHolders;
       if (priority != Priority::blocking && !is_stuck) return false;
     }
-    Run run = lane.pop(priority);
+    Run run = lane.pop(priority, span_memory_.budget() / 6);
     plan(run, true);
     if (!run.wants.empty()) open(std::move(run));
   }
@@ -181,39 +239,44 @@ void Downloader::plan(Run& run, bool may_download) {
     fit_to_size(run, resource.version->size);
     if (run.wants.empty()) return;
     const ByteRange pages = whole_pages(run.hull(), resource.version->size);
-    std::vector<bool> at_hand = pages_at_hand(run, pages);
-    if (may_download && !offline_ && resource.serves_ranges) add_spans(run, pages, at_hand);
+    std::vector<bool> at_hand = pages_at_hand(run, pages, true);
+    if (may_download && !options_.offline && resource.serves_ranges) add_spans(run, pages, at_hand);
     for (Want& want : std::exchange(run.wants, {})) {
       all_set(at_hand, flags_of(want.range, pages)) ? attach(std::move(want))
                                                     : run.wants.push_back(std::move(want));
     }
   }
-  if (offline_ && !run.wants.empty()) {
+  if (options_.offline && !run.wants.empty()) {
     run.refuse(
         {Cause::not_found, resource.location().name() +
                                ": not in the disk cache; fetch it with 'bvpfs warm' before using --offline"});
   }
 }
 
-std::vector<bool> Downloader::pages_at_hand(const Run& run, const ByteRange& pages) const {
+std::vector<bool> Downloader::pages_at_hand(const Run& run, const ByteRange& pages,
+                                            bool counts_unfinished) const {
   const Resource& resource = *run.resource;
   std::vector<bool> at_hand(divide_up(pages.size, kCachePageBytes), resource.spool != nullptr);
   if (!resource.spool && !run.wants.front().skips_disk_cache)
     at_hand = cache_.pages_held(*resource.entry, pages);
-  for_each_span(resource, pages, [&](auto& span) { set_flags(at_hand, flags_of(span->range, pages)); });
+  for_each_span(resource, pages, [&](auto& span) {
+    if (counts_unfinished || span->ready == span->range.size)
+      set_flags(at_hand, flags_of(span->range, pages));
+  });
   return at_hand;
 }
 
 // Each span starts and ends with a page that is wanted, and holds none that is at hand.
 void Downloader::add_spans(const Run& run, const ByteRange& pages, std::vector<bool>& at_hand) {
-  constexpr size_t kMostPages = kRunBytes / kCachePageBytes + 1;
+  const bool is_merged = lane_of(*run.resource).window.throttle.counts_requests;
+  const size_t most_pages = (is_merged ? span_memory_.budget() / 6 : kRunBytes) / kCachePageBytes + 1;
   std::vector<bool> wanted(at_hand.size());
   for (const Want& want : run.wants) set_flags(wanted, flags_of(want.range, pages));
 
   for (size_t first = 0; first < wanted.size(); ++first) {
     if (!wanted[first] || at_hand[first]) continue;
     size_t end = first;
-    for (size_t page = first; page < std::min(wanted.size(), first + kMostPages) && !at_hand[page]; ++page) {
+    for (size_t page = first; page < std::min(wanted.size(), first + most_pages) && !at_hand[page]; ++page) {
       if (wanted[page]) end = page + 1;
     }
     set_flags(at_hand, {first, end});
@@ -226,6 +289,7 @@ void Downloader::add_spans(const Run& run, const ByteRange& pages, std::vector<b
 }
 
 void Downloader::attach(Want want) {
+  if (options_.keeps_what_is_read) note_for_keeping(want);
   const auto assembly = std::make_shared<Assembly>(Assembly{std::move(want)});
   const Resource& resource = *assembly->want.resource;
   assembly->spool = resource.spool;

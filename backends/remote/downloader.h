@@ -32,6 +32,23 @@ class Downloader {
   void hurry(std::vector<Want> wants);
   // Drops what is kept of `range`, unless that could not be had again.
   void distrust(std::shared_ptr<Resource> resource, const ByteRange& range);
+  // Ends the opening of the file's asset.
+  void settle(std::shared_ptr<Resource> resource, VersionCheck::Mode mode);
+
+  // All of these wait for their result.
+  // The index of a want that could not be had without a request, if there is one.
+  std::optional<size_t> find_missing(std::vector<Want> wants);
+  // Asks the server, past all queues and caches, for the checksum of each range; with none, only for an
+  // answer. Throws as a read would.
+  std::vector<uint64_t> checksums_on_server(const std::shared_ptr<Resource>& resource,
+                                            const std::vector<ByteRange>& ranges);
+  // Makes what has been read of the asset stay in the disk cache. Requires RemoteOptions::keeps_what_is_read.
+  void keep(const Owner& asset);
+
+  const Catalog& catalog() const { return catalog_; }
+  const DiskCache& cache() const { return cache_; }
+  bool is_offline() const { return options_.offline; }
+
   // Fails every pending and later fetch. For one thread at a time.
   void abandon();
 
@@ -44,7 +61,8 @@ class Downloader {
   std::optional<std::chrono::milliseconds> pump();
   bool pump(Lane& lane, Priority priority);
   void plan(Run& run, bool may_download);
-  std::vector<bool> pages_at_hand(const Run& run, const ByteRange& pages) const;
+  std::vector<bool> pages_at_hand(const Run& run, const ByteRange& pages, bool counts_unfinished) const;
+  void note_for_keeping(const Want& want);
   void add_spans(const Run& run, const ByteRange& pages, std::vector<bool>& at_hand);
   void attach(Want want);
   void deliver(const std::shared_ptr<Assembly>& assembly);
@@ -56,12 +74,14 @@ class Downloader {
   void note_progress(Span& span, uint64_t ready);
   void conclude(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span,
                 const Outcome& outcome);
+  void write_out(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span,
+                 uint64_t bytes);
   void open(Run run);
   void conclude(const std::shared_ptr<Resource>& resource, Opening& opening, std::optional<Error> error);
   void keep_spool(const std::shared_ptr<Resource>& resource);
   void check_manifest(const std::shared_ptr<Resource>& manifest);
 
-  const bool offline_;
+  const RemoteOptions& options_;
   bool is_abandoned_ = false;
   uint64_t unwritten_bytes_ = 0;  // of spans that wait for the writer
   MemoryPool& memory_;

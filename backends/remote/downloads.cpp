@@ -1,6 +1,7 @@
 // The half of the Downloader that sends requests and takes in their results.
 #include "backends/member.h"
 #include "backends/remote/downloader.h"
+#include "core/checksum.h"
 #include "core/log.h"
 #include "core/text.h"
 
@@ -11,6 +12,20 @@ namespace {
 constexpr uint64_t kProgressStep = 128 * kKiB;
 constexpr size_t kMostKeptSpools = 16;
 
+// Until the disk cache has its pages, later wants find them in the span.
+void retire(Resource& resource, const std::shared_ptr<Span>& span) {
+  const auto found = resource.spans.find(span->range.offset);
+  if (found != resource.spans.end() && found->second == span) resource.spans.erase(found);
+}
+
+// Asks for next to nothing, to hear that the file is there and unchanged.
+Request probe() {
+  return {.range = ByteRange{0, 1},
+          .accepts_whole = true,
+          .begin = [](const Sighting&, bool whole, bool) { return !whole; },
+          .data = [](Bytes) {}};
+}
+
 // Some servers answer every unknown path with a page, which must not be kept as a block.
 bool starts_like_html(const Span& span) {
   const std::string start = lower_case(trimmed(text_of(span.buffer->bytes()).substr(0, 64)));
@@ -19,7 +34,7 @@ bool starts_like_html(const Span& span) {
 
 }  // namespace
 
-// `progress` and `end` run on the planner's thread.
+// `progress` and `end` run on the planner's thread. The request is for `resource` unless it has a target.
 void Downloader::send(const Resource& resource, Request request, uint64_t expected_bytes,
                       std::function<void(uint64_t)> progress, std::function<void(const Outcome&)> end) {
   struct State {
@@ -37,8 +52,10 @@ void Downloader::send(const Resource& resource, Request request, uint64_t expect
   const auto state =
       std::make_shared<State>(State{lane, lane.window.start(expected_bytes), std::move(progress)});
 
-  request.target = resource.target;
-  request.expected = *resource.version;
+  if (!request.target) {
+    request.target = resource.target;
+    request.expected = *resource.version;
+  }
   request.begin = [state, begin = std::move(request.begin)](const Sighting& sighting, bool whole,
                                                             bool is_web_page) {
     state->flight.answered = Clock::now();
@@ -54,6 +71,7 @@ void Downloader::send(const Resource& resource, Request request, uint64_t expect
     planner_.post([this, state, conclusion = std::move(on_end), result = std::move(outcome)] {
       state->report(state->received);
       state->lane.window.end(state->flight);
+      state->lane.window.throttle = result.throttle;
       conclusion(result);
       if (result.server_is_silent) refuse_queued(state->lane, [&](auto&) { return *result.error; });
     });
@@ -84,24 +102,13 @@ void Downloader::note_progress(Span& span, uint64_t ready) {
 
 void Downloader::conclude(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span,
                           const Outcome& outcome) {
-  // Until the disk cache has its pages, later wants find them in the span.
-  const auto retire = [resource, span] {
-    const auto found = resource->spans.find(span->range.offset);
-    if (found != resource->spans.end() && found->second == span) resource->spans.erase(found);
-  };
   const uint64_t sound = outcome.error ? span->ready / kCachePageBytes * kCachePageBytes : span->ready;
-  if (outcome.error) retire();
-  if ((sound > 0 || !outcome.error) && !span->is_distrusted) {
-    unwritten_bytes_ += sound;
-    writer_.post([this, resource, span, sound, retire] {
-      cache_.write(*resource->entry, span->range.offset, span->buffer->bytes().first(sound));
-      planner_.post([this, sound, retire] {
-        unwritten_bytes_ -= sound;
-        retire();
-      });
-    });
+  if (outcome.error) retire(*resource, span);
+  if (outcome.had_other_tag && !resource->has_checksums()) {
+    if (!outcome.error) resource->unvouched.push_back(span);
+  } else if ((sound > 0 || !outcome.error) && !span->is_distrusted) {
+    write_out(resource, span, sound);
   }
-
   if (outcome.range_ignored) resource->serves_ranges = false;
   for (const Span::Waiter& waiter : std::exchange(span->waiters, {})) {
     Want& want = waiter.assembly->want;
@@ -111,6 +118,18 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, const std::
       enqueue({resource, Priority::blocking, {std::exchange(want, {})}}, false);
     }
   }
+}
+
+void Downloader::write_out(const std::shared_ptr<Resource>& resource, const std::shared_ptr<Span>& span,
+                           uint64_t bytes) {
+  unwritten_bytes_ += bytes;
+  writer_.post([this, resource, span, bytes] {
+    cache_.write(*resource->entry, span->range.offset, span->buffer->bytes().first(bytes));
+    planner_.post([this, resource, span, bytes] {
+      unwritten_bytes_ -= bytes;
+      retire(*resource, span);
+    });
+  });
 }
 
 // The first request for a file, which tells its version, or a download of all of it. The Transport's thread
@@ -159,6 +178,7 @@ void Downloader::open(Run run) {
                                   ": the server does not send ranges, so the whole file is downloaded once");
       }
       opening->spool = std::make_shared<File>(File::temporary());
+      if (version.has_size()) opening->spool->require_space(version.size);
     } else if (!opening->last) {
       const ByteRange& range = *opening->range;
       opening->span =
@@ -172,12 +192,16 @@ void Downloader::open(Run run) {
     if (!opening->spool) return;
     if ((opening->spooled += bytes.size()) > opening->most_bytes)
       fail_too_long(target->location.name(), opening->spooled, opening->most_bytes);
+    if (opening->spooled % kRunBytes < bytes.size()) opening->spool->require_space(kRunBytes);
     opening->spool->write(bytes);
   };
   const uint64_t expected =
       opening->range ? std::min(opening->range->size, lane.typical_file_bytes) : kRunBytes;
   send(*resource, std::move(request), expected, nullptr, [this, resource, opening](const Outcome& outcome) {
-    if (outcome.error || !resource->manifest) return conclude(resource, *opening, outcome.error);
+    if (outcome.error || !resource->manifest || resource->has_checksums())
+      return conclude(resource, *opening, outcome.error);
+    if (!resource->manifest->witness && opening->sighting.version.has_size() && !opening->is_web_page)
+      resource->manifest->witness.emplace(resource->target, opening->sighting.version);
     // Only a manifest that is unchanged after this answer shows that the block belongs to it.
     resource->manifest->doubters.emplace_back(
         [this, resource, opening](auto& error) { conclude(resource, *opening, error); });
@@ -196,10 +220,12 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, Opening& op
       fail(Cause::not_found, "{}: the server sent a web page in place of the block",
            resource->location().name());
     }
+    resource->serves_ranges = !opening.is_whole;
     if (!resource->entry) {
-      if (const std::optional<CacheEntry> record = catalog_.pin(*resource, opening.sighting)) {
-        writer_.post([this, record] { cache_.write(*record, 0, {}); });
-      }
+      catalog_.pin(*resource, opening.sighting);
+      // A block is described by its first segment, which nothing may ever be read of.
+      if (resource->manifest && opening.range->offset > 0)
+        writer_.post([this, resource] { cache_.write(*resource->entry, 0, {}); });
     } else if (!resource->version->agrees_with(opening.sighting.version)) {
       throw changed_error(resource->location());
     }
@@ -214,7 +240,6 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, Opening& op
                                "the size would go unnoticed");
   }
 
-  resource->serves_ranges = !opening.is_whole;
   resource->spool = opening.spool;
   if (opening.spool) keep_spool(resource);
   if (const std::shared_ptr<Span>& span = opening.span) {
@@ -249,21 +274,75 @@ void Downloader::keep_spool(const std::shared_ptr<Resource>& resource) {
 // One check answers all who came before it was sent.
 void Downloader::check_manifest(const std::shared_ptr<Resource>& manifest) {
   if (manifest->doubters.empty() || std::exchange(manifest->is_being_checked, true)) return;
-  Request request{.range = ByteRange{0, 1}, .accepts_whole = true, .data = [](Bytes) {}};
+  std::vector<Request> requests{probe()};
   // Where a tag is a hash, only the date shows that the same manifest came with other blocks.
-  request.begin = [manifest](const Sighting& sighting, bool whole, bool) {
-    if (sighting.modified != manifest->sighting.modified) throw changed_error(manifest->location());
+  requests[0].begin = [manifest, modified = manifest->sighting.modified](const Sighting& sighting, bool whole,
+                                                                         bool) {
+    if (sighting.modified != modified) throw changed_error(manifest->location());
     return !whole;
   };
-  send(*manifest, std::move(request), 0, nullptr,
-       [this, manifest, doubters = std::exchange(manifest->doubters, {})](const Outcome& outcome) {
-         manifest->is_being_checked = false;
-         for (const auto& tell : doubters) tell(outcome.error);
-         if (outcome.error) {
-           for (const auto& tell : std::exchange(manifest->doubters, {})) tell(outcome.error);
-         }
-         check_manifest(manifest);
-       });
+  // Blocks may also be replaced under the same manifest, and keep their old dates.
+  if (manifest->witness) {
+    Request& request = requests.emplace_back(probe());
+    std::tie(request.target, request.expected) = *manifest->witness;
+  }
+
+  struct Check {
+    size_t unanswered;
+    decltype(manifest->doubters) doubters;
+    std::optional<Error> error;
+  };
+  const auto check = std::make_shared<Check>(Check{requests.size(), std::exchange(manifest->doubters, {})});
+  for (Request& request : requests) {
+    const bool is_witness = request.target != nullptr;
+    send(*manifest, std::move(request), 0, nullptr,
+         [this, manifest, check, is_witness](const Outcome& outcome) {
+           // That one block has gone, or fails, spoils only its own reads.
+           if (is_witness && outcome.error && outcome.error->cause() != Cause::stale) {
+             manifest->witness.reset();
+           } else if (!check->error) {
+             check->error = outcome.error;
+           }
+           if (--check->unanswered > 0) return;
+           manifest->is_being_checked = false;
+           for (const auto& tell : check->doubters) tell(check->error);
+           if (check->error) {
+             for (const auto& tell : std::exchange(manifest->doubters, {})) tell(check->error);
+           }
+           check_manifest(manifest);
+         });
+  }
+}
+
+std::vector<uint64_t> Downloader::checksums_on_server(const std::shared_ptr<Resource>& resource,
+                                                      const std::vector<ByteRange>& ranges) {
+  struct Answer {
+    RunningChecksum sum;
+    std::promise<std::optional<Error>> error;
+  };
+  std::vector<std::shared_ptr<Answer>> answers;
+  std::vector<Request> requests(std::max<size_t>(ranges.size(), 1), probe());
+  for (size_t index = 0; index < requests.size(); ++index) {
+    const auto answer = answers.emplace_back(std::make_shared<Answer>());
+    if (!ranges.empty())
+      requests[index] = {.range = ranges[index], .begin = [](auto&, bool, bool) { return true; }};
+    requests[index].data = [answer](Bytes bytes) { answer->sum.add(bytes); };
+    requests[index].end = [answer](const Outcome& outcome) { answer->error.set_value(outcome.error); };
+  }
+  planner_.call([&] {
+    for (Request& request : requests) {
+      request.target = resource->target;
+      request.expected = *resource->version;
+      transport_.start(std::move(request));
+    }
+  });
+  std::vector<uint64_t> sums;
+  for (const std::shared_ptr<Answer>& answer : answers) {
+    if (const std::optional<Error> error = answer->error.get_future().get()) throw Error(*error);
+    sums.push_back(answer->sum.value());
+  }
+  sums.resize(ranges.size());
+  return sums;
 }
 
 }  // namespace bvpfs

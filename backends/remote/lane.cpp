@@ -19,6 +19,34 @@ Run Lane::take(Runs::iterator run) {
   return result;
 }
 
+Run Lane::pop(Priority priority, uint64_t most_bytes) {
+  Runs& queue = runs(priority);
+  Run run = take(queue.begin());
+  if (!window.throttle.counts_requests || run.wants.front().skips_disk_cache) return run;
+
+  constexpr uint64_t kMaxGap = 256 * kKiB;
+  const uint64_t start = run.wants.front().range.offset;
+  for (uint64_t end = start + run.hull().size;;) {
+    const uint64_t last_start = run.wants.back().range.offset;
+    const auto follows = [&](const Run& other) {
+      const ByteRange hull = other.hull();
+      return other.resource == run.resource && !other.wants.front().skips_disk_cache &&
+             hull.offset >= last_start && hull.offset <= end + kMaxGap &&
+             hull.offset + hull.size <= start + most_bytes;
+    };
+    auto next = queue.begin();
+    if (next == queue.end() || !follows(*next)) {
+      const auto prefetch = prefetches_.lower_bound({run.resource.get(), last_start});
+      if (prefetch == prefetches_.end() || !follows(*prefetch->second)) return run;
+      next = prefetch->second;
+    }
+    for (Want& want : take(next).wants) {
+      end = std::max(end, want.end());
+      run.wants.push_back(std::move(want));
+    }
+  }
+}
+
 void Lane::promote(const Resource& resource, uint64_t offset) {
   // A run of several wants is at most kRunBytes long, and one of a single want starts with it.
   auto entry = prefetches_.lower_bound({&resource, offset - std::min(offset, kRunBytes)});

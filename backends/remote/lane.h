@@ -27,7 +27,9 @@ class Lane {
 
   bool has_runs(Priority priority) { return !runs(priority).empty(); }
   void push(Run run, bool at_front);
-  Run pop(Priority priority) { return take(runs(priority).begin()); }
+  // The next run. For a server that counts requests, it takes in those that follow it in its file, up to
+  // `most_bytes`.
+  Run pop(Priority priority, uint64_t most_bytes);
   // Makes demand of the prefetch that holds `offset`, if that still waits.
   void promote(const Resource& resource, uint64_t offset);
 

@@ -19,10 +19,14 @@ class LinkWindow {
     std::optional<Clock::time_point> answered;  // for the Transport's thread, until the request ends
   };
 
+  Throttle throttle;
+
   bool is_idle() const { return requests_ == 0; }
+  // One more than the server takes may be a reader's, in case one of the others is stuck.
   bool has_room(Urgency urgency) const {
-    return urgency == Urgency::demand ? requests_ < 120 && bytes_ < 2 * window_
-                                      : requests_ < 100 && bytes_ < window_;
+    const unsigned most = throttle.max_requests;
+    return urgency == Urgency::demand ? requests_ < std::min(most + 1, 120U) && bytes_ < 2 * window_
+                                      : requests_ < std::min(most, 100U) && bytes_ < window_;
   }
 
   Flight start(uint64_t expected) {

@@ -17,6 +17,11 @@ class RemoteFile : public Object {
   void read(uint64_t offset, MutableBytes out) override;
   void stream(const ByteRange& range, MemoryPool& memory, const Sink& sink) override;
 
+  void check_version() override { downloader_.checksums_on_server(resource_, {}); }
+  std::vector<uint64_t> current_checksums(const std::vector<ByteRange>& ranges, MemoryPool&) override {
+    return downloader_.checksums_on_server(resource_, ranges);
+  }
+
  private:
   void pass_on(const ByteRange& range, const Sink& sink);
 

@@ -12,7 +12,7 @@ RemoteFolder::RemoteFolder(Downloader& downloader, std::shared_ptr<Owner> owner,
 
 std::shared_ptr<Resource> RemoteFolder::resource_at(Location location, std::shared_ptr<Owner> owner) {
   return std::make_shared<Resource>(
-      Resource{std::make_shared<Target>(Target{std::move(location), std::move(owner)}), nullptr,
+      Resource{std::make_shared<Target>(Target{std::move(location), std::move(owner), true}), nullptr,
                std::make_shared<Version>()});
 }
 

@@ -14,9 +14,11 @@ class RemoteFolder {
   // `manifest` is that of a remote folder, and becomes its first file. Without one, URLs must be absolute.
   RemoteFolder(Downloader& downloader, std::shared_ptr<Owner> owner, std::shared_ptr<RemoteFile> manifest);
 
+  // For an archive or a manifest.
   static std::shared_ptr<Resource> resource_at(Location location, std::shared_ptr<Owner> owner);
 
   Downloader& downloader() const { return downloader_; }
+  const Owner& owner() const { return *owner_; }
 
   // Returns the file's number. Makes no request.
   uint32_t add(std::string_view url);

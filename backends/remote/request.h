@@ -3,10 +3,14 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 
+#include "backends/remote/cookie_jar.h"
+#include "backends/remote/disk_cache.h"
 #include "backends/remote/location.h"
 #include "backends/remote/version.h"
+#include "backends/version_check.h"
 #include "core/error.h"
 #include "core/store.h"
 
@@ -17,6 +21,15 @@ using Clock = std::chrono::steady_clock;
 // What the remote files of one asset share.
 struct Owner {
   std::optional<Location> source;  // absent if the asset itself is local
+  std::string cache_name;          // what its warmed data is filed under
+  std::shared_ptr<VersionCheck> versions;
+  // Whether to suppose that another ETag for the size that the disk cache knows is only another replica's.
+  bool expects_replicas = false;
+
+  // When a request last ended well, unless one has failed since.
+  std::atomic<Clock::time_point> last_answer;
+  std::map<std::string, CookieJar> cookies;  // by the origin that is asked first; for the Transport's thread
+  KeepList to_keep;                          // for the planner's
 
   const Location* source_or_null() const { return source ? &*source : nullptr; }
 };
@@ -24,13 +37,28 @@ struct Owner {
 struct Target {
   const Location location;
   const std::shared_ptr<Owner> owner;
-  std::optional<Location> redirect;  // where it last led; for the Transport's thread only
+  const bool holds_manifest = false;  // it is the archive, or the manifest of a folder
+  std::optional<Location> redirect;   // where it last led; for the Transport's thread only
+};
+
+// What a server has shown that it can take.
+struct Throttle {
+  unsigned max_requests = 120;   // at once
+  bool counts_requests = false;  // so fewer and larger ones are better
 };
 
 struct Outcome {
   std::optional<Error> error;
   bool server_is_silent = false;  // so other requests to it would only wait in vain
   bool range_ignored = false;
+  bool had_other_tag = false;  // than the expected one, which the asset's VersionCheck tolerated
+  Throttle throttle;
+};
+
+// What one attempt asks for.
+struct Question {
+  std::string range;           // "first-last" or "first-"; empty for the whole file
+  bool is_compressed = false;  // the body is known to come with a Content-Encoding that must be undone
 };
 
 // The callbacks run on the Transport's thread. `begin` and `data` may throw, which ends the request.

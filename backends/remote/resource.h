@@ -59,10 +59,13 @@ struct Resource {
 
   // Set once, before the first delivery.
   std::optional<CacheEntry> entry;
-  Sighting sighting;
 
   // For the planner's thread.
+  Sighting sighting;
+  int64_t opened_at = 0;                            // when this run first saw it, on the server's clock
   std::map<uint64_t, std::shared_ptr<Span>> spans;  // by offset, until they are in the disk cache
+  // Those among them that came with another tag before it was known whether that may be tolerated.
+  std::vector<std::shared_ptr<Span>> unvouched;
   bool serves_ranges = true;
   bool was_distrusted = false;
   std::shared_ptr<const File> spool;  // all of it, from a server without ranges
@@ -70,8 +73,12 @@ struct Resource {
   // Of a manifest: those who wait to hear that it is still the same.
   std::vector<std::function<void(const std::optional<Error>&)>> doubters;
   bool is_being_checked = false;
+  // Of a manifest: the first block that was read, which is asked about together with it.
+  std::optional<std::pair<std::shared_ptr<Target>, Version>> witness;
 
   const Location& location() const { return target->location; }
+  Owner& owner() const { return *target->owner; }
+  bool has_checksums() const { return owner().versions->mode == VersionCheck::Mode::by_checksum; }
 };
 
 // A Want whose every page is in a span, in the spool or in the disk cache.

@@ -58,6 +58,10 @@ Sighting Response::sighting() const {
 
   std::string tag = header("etag");
   if (tag.starts_with("W/")) tag.erase(0, 2);
+  // HTTP takes a date for a strong validator once it is a minute old, since the two clocks may differ.
+  constexpr int64_t kSettledSeconds = 60;
+  result.version.salt =
+      tag.empty() && (result.modified == 0 || result.seen - result.modified < kSettledSeconds);
   if (tag.empty()) tag = header("last-modified");
   if (!tag.empty()) result.version.tag = XXH3_64bits(tag.data(), tag.size()) | 1;
 
@@ -73,14 +77,23 @@ bool Response::is_redirect() const {
 }
 
 bool Response::is_encoded() const {
-  const std::string encoding = lower_case(header("content-encoding"));
-  return encoding == "gzip" || encoding == "x-gzip" || encoding == "deflate" || encoding == "br" ||
-         encoding == "zstd";
+  const std::string encodings = lower_case(header("content-encoding"));
+  return std::ranges::any_of(split(encodings, ","), [](std::string_view name) {
+    return name == "gzip" || name == "x-gzip" || name == "deflate" || name == "br" || name == "zstd";
+  });
+}
+
+// nginx makes its ETag of the date and the size.
+bool Response::is_dated_this_second() const {
+  const Sighting seen = sighting();
+  const std::string tag = header("etag");
+  return seen.modified == seen.seen &&
+         (tag.empty() || tag.ends_with(fmt::format("\"{:x}-{:x}\"", seen.modified, seen.version.size)));
 }
 
 bool Response::is_worth_retrying() const {
-  return status_ == 408 || status_ == 425 || status_ == 429 ||
-         (status_ >= 500 && status_ != 501 && status_ != 505) || s3_code() == "RequestTimeout";
+  return status_ == 408 || status_ == 425 || status_ == 429 || status_ >= 500 ||
+         s3_code() == "RequestTimeout";
 }
 
 bool Response::has_marked_end() const {

@@ -26,7 +26,11 @@ class Response {
 
   bool is_redirect() const;
   bool is_encoded() const;
+  bool is_web_page() const { return header("content-type").starts_with("text/html"); }
   bool is_worth_retrying() const;
+  bool is_overload() const { return status_ == 429 || status_ == 503; }
+  // Its version is a date, and a write in the rest of that second would leave it the same.
+  bool is_dated_this_second() const;
   bool has_marked_end() const;  // a body that is cut short can be told from a whole one
   Error refusal() const;
 

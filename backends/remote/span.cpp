@@ -17,9 +17,12 @@ std::shared_ptr<Buffer> SpanMemory::allocate(uint64_t size) {
           }};
 }
 
+uint64_t SpanMemory::budget() const {
+  return std::clamp(shared_.limit() / 4, kLeastBytes, 96 * kMiB);
+}
+
 bool SpanMemory::has_room(Urgency urgency) {
-  const uint64_t budget = std::clamp(shared_.limit() / 4, kLeastBytes, 96 * kMiB);
-  const uint64_t most = urgency == Urgency::demand ? budget : budget - budget / 4;
+  const uint64_t most = urgency == Urgency::demand ? budget() : budget() / 4 * 3;
   if (held_ < most) return true;
   is_awaited_ = true;
   return held_ < most;  // a release may have come just before the flag

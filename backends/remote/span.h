@@ -19,6 +19,7 @@ class SpanMemory {
       : shared_(shared), on_room_(std::move(on_room)) {}
 
   std::shared_ptr<Buffer> allocate(uint64_t size);
+  uint64_t budget() const;
   bool has_room(Urgency urgency);
   Clock::duration time_since_change() const { return Clock::now() - last_change_.load(); }
 

@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "core/memory_reserve.h"
+
 namespace bvpfs {
 
 std::thread start_thread(std::function<void()> body) {
@@ -9,7 +11,10 @@ std::thread start_thread(std::function<void()> body) {
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &before);
-  std::thread thread(std::move(body));
+  std::thread thread([run = std::move(body)] {
+    const NoFailAllocations no_fail;
+    run();
+  });
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return thread;
 }

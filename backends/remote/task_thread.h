@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <functional>
+#include <future>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -10,6 +11,7 @@
 namespace bvpfs {
 
 // A thread that takes no signals: they are for the program's own threads, and TLS writes can raise SIGPIPE.
+// Its allocations do not fail.
 std::thread start_thread(std::function<void()> body);
 
 // Runs tasks one at a time, in order. They must not throw. Thread-safe.
@@ -23,6 +25,14 @@ class TaskThread {
 
   // Does nothing once finish() has returned.
   void post(std::function<void()> task);
+  // Waits for the task, and returns or throws what it does. For other threads, before finish().
+  template <class Task>
+  auto call(Task task) {
+    const auto packaged = std::make_shared<std::packaged_task<decltype(task())()>>(std::move(task));
+    auto result = packaged->get_future();
+    post([packaged] { (*packaged)(); });
+    return result.get();
+  }
   // Runs what is left, and what that posts.
   void finish();
 

@@ -26,8 +26,18 @@ void conclude_finished_attempts(CURLM* multi) {
   while (const CURLMsg* message = curl_multi_info_read(multi, &count)) {
     char* tag = nullptr;
     curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &tag);
-    reinterpret_cast<Transfer*>(tag)->conclude(message->data.result);
+    reinterpret_cast<Transfer*>(tag)->conclude(message->easy_handle, message->data.result);
   }
+}
+
+// Those that have waited longest go first, so that none starves where few may run at once.
+void start_attempts(std::list<Transfer>& transfers, Clock::time_point now) {
+  std::vector<std::pair<Clock::time_point, Transfer*>> ready;
+  for (Transfer& transfer : transfers) {
+    if (const auto since = transfer.ready_since(now)) ready.emplace_back(*since, &transfer);
+  }
+  std::stable_sort(ready.begin(), ready.end(), [](auto& a, auto& b) { return a.first < b.first; });
+  for (const auto& entry : ready) entry.second->start(now);
 }
 
 }  // namespace
@@ -75,12 +85,12 @@ void Transport::run(const RemoteOptions& options, const Credentials& credentials
     curl_multi_perform(multi_, &running);
     conclude_finished_attempts(multi_);
     const Clock::time_point now = Clock::now();
-    Clock::time_point due = now + std::chrono::minutes(1);
-    for (Transfer& transfer : transfers) {
-      transfer.advance(now);
-      if (!transfer.has_ended()) due = std::min(due, transfer.due());
-    }
+    for (Transfer& transfer : transfers) transfer.expire(now);
+    start_attempts(transfers, now);
     transfers.remove_if([](const Transfer& transfer) { return transfer.has_ended(); });
+
+    Clock::time_point due = now + std::chrono::minutes(1);
+    for (const Transfer& transfer : transfers) due = std::min(due, transfer.due(now));
     const auto pause = std::chrono::ceil<std::chrono::milliseconds>(std::max(due, now) - now);
     curl_multi_poll(multi_, nullptr, 0, static_cast<int>(pause.count()), nullptr);
   }

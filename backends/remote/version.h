@@ -12,7 +12,11 @@ struct Version {
   uint64_t size = kUnknownSize;
   uint64_t tag = 0;  // a hash of its ETag, or else of Last-Modified; 0 if it has neither
 
+  // Not 0 if a later run could see this tag on other bytes. The disk cache then files it under this run.
+  uint64_t salt = 0;
+
   bool has_size() const { return size != kUnknownSize; }
+  bool operator==(const Version&) const = default;
   bool agrees_with(const Version& other) const {
     return tag == other.tag && (size == other.size || !has_size() || !other.has_size());
   }
@@ -23,7 +27,9 @@ struct Sighting {
   Version version;
   int64_t modified = 0;  // 0 if not stated
   int64_t seen = 0;
-  uint64_t salt = 0;  // for the disk cache: it stands in for a missing tag
+  uint64_t generation = 0;  // of a manifest: how often its folder's blocks have changed without it
+
+  bool operator==(const Sighting&) const = default;
 };
 
 }  // namespace bvpfs

@@ -65,6 +65,7 @@ struct Chunk : boost::intrusive::list_base_hook<> {
 
   std::atomic<bool> is_claimed = false;  // a thread has taken on its load
   std::atomic<bool> is_urgent = false;   // a reader has asked for it, not only prefetch
+  std::atomic<bool> is_second_try = false;
 
   // The rest belongs to the ChunkCache, under its lock.
   enum class State : uint8_t { loading, ready, spent } state = State::loading;

@@ -22,13 +22,33 @@ MemberRead stored_bytes_of(const Block& leaf) {
   return {leaf.member, std::nullopt, most_encoded_bytes(leaf.layout().bytes())};
 }
 
-void fail_leaf(const BlockGraph& graph, BlockId id, const Error& error) {
+MemberRead stored_bytes_for(const BlockGraph& graph, BlockId id, const Box& part) {
   const Block& leaf = graph.block(id);
-  Store& store = graph.store();
-  if (error.cause() == Cause::invalid) {
-    store.distrust(leaf.member);
-    if (leaf.base != kNone) store.distrust(graph.block(leaf.base).member);
+  const MemberInfo member = graph.store().info(leaf.member);
+  if (leaf.layout().bytes() <= kSmallLeafBytes || !lies_linear(leaf, member) || is_checked(leaf, member))
+    return stored_bytes_of(leaf);
+  const uint64_t slice = Pitch::dense(leaf.size, leaf.element_bytes).slice;
+  return {leaf.member, ByteRange{part.low[2] * slice, part.size()[2] * slice}};
+}
+
+bool is_all_checked(const BlockGraph& graph) {
+  for (BlockId id = 0; id < graph.block_count(); ++id) {
+    const Block& block = graph.block(id);
+    if (block.is_leaf() && !block.has_checksum && !graph.store().info(block.member).has_crc) return false;
   }
+  return true;
+}
+
+void distrust_leaf(const BlockGraph& graph, BlockId id) {
+  const Block& leaf = graph.block(id);
+  graph.store().distrust(leaf.member);
+  if (leaf.base != kNone) graph.store().distrust(graph.block(leaf.base).member);
+}
+
+void fail_leaf(const BlockGraph& graph, BlockId id, const Error& met) {
+  Store& store = graph.store();
+  if (met.cause() == Cause::invalid) distrust_leaf(graph, id);
+  const Error error = store.explain(met);
   // The store's own errors start with a file, which for an archive is the store's name again, perhaps in
   // full.
   const std::string place = store.name() + ": ";

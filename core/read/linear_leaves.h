@@ -8,6 +8,9 @@
 #include "core/bvp/block_graph.h"
 #include "core/file.h"
 #include "core/memory_pool.h"
+#include "core/piece_checksums.h"
+#include "core/read/leaf_reader.h"
+#include "core/read/spill_file.h"
 #include "core/read/workers.h"
 #include "core/statistics.h"
 
@@ -35,36 +38,54 @@ class LinearLeaves {
   void prepare(const BlockGraph& graph, BlockId id, std::function<void(std::exception_ptr)> done);
 
   // Copies `part` of a leaf whose access is local_parts.
-  void read(const BlockGraph& graph, BlockId id, const Box& part, uint8_t* to, Pitch to_pitch) const;
+  void read(const BlockGraph& graph, BlockId id, const Box& part, uint8_t* to, Pitch to_pitch);
+
+  // For a leaf whose access is remote_parts: what to fetch for the bytes `range`, and those out of it.
+  static ByteRange range_to_fetch(const BlockGraph& graph, BlockId id, const ByteRange& range);
+  Bytes checked(const BlockGraph& graph, BlockId id, const ByteRange& range, Bytes fetched);
 
   // Makes preparations fail soon.
   void stop() { stopping_ = true; }
 
  private:
-  // Below this, a read call for each part costs more than keeping the leaf.
-  static constexpr uint64_t kSmallLeafBytes = kMiB;
+  using Clock = std::chrono::steady_clock;
 
-  struct Giant {
-    bool is_ready = false;
-    std::optional<uint64_t> spill_offset;
-    std::vector<std::function<void(std::exception_ptr)>> waiting;
+  // What a pass leaves: the decoded leaf, or what checks the parts of a raw one.
+  struct Prepared {
+    std::unique_ptr<SpillFile::Extent> spilled;
+    std::optional<PieceChecksums> checksums;
   };
 
+  struct Giant {
+    std::shared_ptr<const Prepared> prepared;
+    std::vector<std::function<void(std::exception_ptr)>> waiting;
+    Clock::time_point last_used;
+    uint64_t bytes_read = 0;  // since it was prepared
+    // Until then, another pass would only end with `failure` again.
+    Clock::time_point hopeless_until;
+    std::exception_ptr failure;
+  };
+
+  static bool needs_pass(const Block& leaf, const MemberInfo& member);
   Access access_large(const BlockGraph& graph, BlockId id) const;
-  std::optional<uint64_t> spill_offset(const Block& leaf) const;
-  void pass_over(const BlockGraph& graph, BlockId id);
+  std::shared_ptr<const Prepared> prepared_for(const BlockGraph& graph, BlockId id, uint64_t bytes_read);
+  std::shared_ptr<const Prepared> pass_over(const BlockGraph& graph, BlockId id);
+  std::shared_ptr<const Prepared> try_pass(const BlockGraph& graph, BlockId id);
+  void make_room(uint64_t bytes);
+  void read_in_place(const BlockGraph& graph, BlockId id, const Prepared* prepared, uint64_t offset,
+                     MutableBytes out);
 
   MemoryPool& memory_;
   Statistics& statistics_;
   const uint64_t giant_bytes_;
   std::atomic<bool> stopping_ = false;
+  SpillFile spill_;
 
   mutable std::mutex mutex_;
   std::map<const Block*, Giant> giants_;
-  File spill_;
-  uint64_t spill_bytes_ = 0;
 
-  mutable Workers threads_{usable_cores()};
+  Workers threads_{usable_cores()};
+  Workers remote_threads_{256};  // these mostly wait, and a server that is down must delay no other
 };
 
 }  // namespace bvpfs

@@ -11,13 +11,16 @@ namespace {
 // Decoding this much takes about as long as waking a thread.
 constexpr uint64_t kBytesWorthAThread = 96 * kKiB;
 
+// Of a chunk that is contiguous in its leaf.
+ByteRange bytes_in_leaf(const ChunkSpec& chunk) {
+  return {linear_index(chunk.box.low, chunk.block().size) * chunk.block().element_bytes, chunk.bytes()};
+}
+
 // What a chunk is made from: a range of a linear leaf, or a leaf and perhaps its base.
 boost::container::static_vector<MemberRead, 2> inputs_of(const ChunkSpec& chunk, Access access) {
   const Block& leaf = chunk.block();
-  if (access != Access::decode) {
-    return {
-        {leaf.member, ByteRange{linear_index(chunk.box.low, leaf.size) * leaf.element_bytes, chunk.bytes()}}};
-  }
+  if (access != Access::decode)
+    return {{leaf.member, LinearLeaves::range_to_fetch(*chunk.graph, chunk.leaf, bytes_in_leaf(chunk))}};
   if (leaf.base == kNone) return {stored_bytes_of(leaf)};
   return {stored_bytes_of(leaf), stored_bytes_of(chunk.graph->block(leaf.base))};
 }
@@ -141,27 +144,22 @@ bool Loader::load_next(Batch& batch) {
 
 void Loader::load_local(const ChunkPtr& chunk) {
   const ChunkSpec& spec = chunk->spec;
-  const auto attempt = [&]() -> std::exception_ptr {
-    try {
-      if (spec.access == Access::decode) {
-        SharedBytes stored[2];
-        const auto inputs = inputs_of(spec, spec.access);
-        for (size_t which = 0; which < inputs.size(); ++which)
-          stored[which] = spec.graph->store().read(inputs[which]);
-        decode(*chunk, stored[0].bytes, stored[1].bytes);
-      } else {
-        chunk->data = memory_.allocate(spec.bytes());
-        linear_leaves_.read(*spec.graph, spec.leaf, spec.box, chunk->data.data(), chunk->pitch);
-      }
-      return nullptr;
-    } catch (...) {
-      return std::current_exception();
+  const auto load = [&] {
+    if (spec.access == Access::decode) {
+      SharedBytes stored[2];
+      const auto inputs = inputs_of(spec, spec.access);
+      for (size_t which = 0; which < inputs.size(); ++which)
+        stored[which] = spec.graph->store().read(inputs[which]);
+      decode(*chunk, stored[0].bytes, stored[1].bytes);
+    } else {
+      chunk->data = memory_.allocate(spec.bytes());
+      linear_leaves_.read(*spec.graph, spec.leaf, spec.box, chunk->data.data(), chunk->pitch);
     }
   };
   // Some tools swallow a failed read, so a fault that might pass gets a second try. Backends retry the
   // network.
-  std::exception_ptr error = attempt();
-  if (error) error = attempt();
+  std::exception_ptr error = failure_of(load);
+  if (error) error = failure_of(load);
   finish(chunk, error);
 }
 
@@ -181,13 +179,17 @@ void Loader::start_slow(const std::vector<ChunkPtr>& chunks, Urgency urgency) {
     }
     linear_leaves_.prepare(*spec.graph, spec.leaf, [this, chunk, &spec](const std::exception_ptr& error) {
       if (error) return finish(chunk, error);
-      if (linear_leaves_.access(*spec.graph, spec.leaf) == Access::local_parts) return load_local(chunk);
-      std::vector<Fetch> band;
-      add_fetches(chunk, band);
-      spec.graph->store().fetch(std::move(band), Urgency::demand);
+      const MemberInfo member = spec.graph->store().info(spec.block().member);
+      member.remote&& lies_linear(spec.block(), member) ? fetch_alone(chunk) : load_local(chunk);
     });
   }
   if (!fetches.empty()) chunks[0]->spec.graph->store().fetch(std::move(fetches), urgency);
+}
+
+void Loader::fetch_alone(const ChunkPtr& chunk) {
+  std::vector<Fetch> fetches;
+  add_fetches(chunk, fetches);
+  chunk->spec.graph->store().fetch(std::move(fetches), Urgency::demand);
 }
 
 void Loader::add_fetches(const ChunkPtr& chunk, std::vector<Fetch>& fetches) {
@@ -218,30 +220,30 @@ void Loader::receive(const ChunkPtr& chunk, Arrivals& arrivals, size_t which, co
     std::copy(bytes.begin(), bytes.end(), buffer.data());
     return buffer;
   };
-  try {
+  const ChunkSpec& spec = chunk->spec;
+  arrivals.errors[which] = failure_of([&] {
     if (stopping_) fail(Cause::io, "shutting down");
     const SharedBytes stored = delivery();
     if (arrivals.is_pair) {
       // Holding on to the backend's bytes could hold back the very fetch that they wait for.
       arrivals.kept[which] = copy_of(stored.bytes);
-    } else if (chunk->spec.access == Access::decode) {
+    } else if (spec.access == Access::decode) {
       decode(*chunk, stored.bytes, {});
     } else {
-      check_raw_size(chunk->spec.block(), chunk->spec.graph->store().info(chunk->spec.block().member).size);
-      chunk->data = copy_of(stored.bytes);
+      chunk->data =
+          copy_of(linear_leaves_.checked(*spec.graph, spec.leaf, bytes_in_leaf(spec), stored.bytes));
     }
-  } catch (...) {
-    arrivals.errors[which] = std::current_exception();
-  }
+  });
   if (--arrivals.missing > 0) return;
 
   std::exception_ptr error = arrivals.errors[0] ? arrivals.errors[0] : arrivals.errors[1];
-  try {
-    if (!error && arrivals.is_pair)
-      decode(*chunk, Buffer(std::move(arrivals.kept[0])).bytes(),
-             Buffer(std::move(arrivals.kept[1])).bytes());
-  } catch (...) {
-    error = std::current_exception();
+  if (!error && arrivals.is_pair)
+    error = failure_of([&] { decode(*chunk, arrivals.kept[0].bytes(), arrivals.kept[1].bytes()); });
+  for (Buffer& kept : arrivals.kept) kept = {};
+  // The damage may be the link's, or of a copy in the disk cache.
+  if (error && cause_of(error) == Cause::invalid && !chunk->is_second_try.exchange(true)) {
+    distrust_leaf(*spec.graph, spec.leaf);
+    return fetch_alone(chunk);
   }
   finish(chunk, error);
 }

@@ -35,6 +35,7 @@ class Loader {
   struct Arrivals;
 
   void start_slow(const std::vector<ChunkPtr>& chunks, Urgency urgency);
+  void fetch_alone(const ChunkPtr& chunk);
   void add_fetches(const ChunkPtr& chunk, std::vector<Fetch>& fetches);
   void receive(const ChunkPtr& chunk, Arrivals& arrivals, size_t which, const Delivery& delivery);
   bool load_next(Batch& batch);

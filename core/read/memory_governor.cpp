@@ -106,6 +106,7 @@ uint64_t affordable_budget(uint64_t configured, uint64_t held, const SystemMemor
 
 MemoryGovernor::MemoryGovernor(MemoryPool& pool)
     : thread_([&pool, configured = pool.limit()](const std::stop_token& stop) {
+        const NoFailAllocations no_fail;
         std::mutex mutex;
         std::condition_variable_any never;
         std::unique_lock lock(mutex);

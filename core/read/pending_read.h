@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/error.h"
 #include "core/read/chunk.h"
 #include "core/read/reader.h"
 
@@ -21,7 +22,8 @@ class PendingRead final : public Waiter {
     if (--pending_ > 0) return;
     const std::unique_ptr<PendingRead> self(this);
     statistics_.reads += 1;
-    statistics_.read_errors += error_ ? 1 : 0;
+    // A mount may wait an outage out, and counts it if it does not.
+    statistics_.read_errors += error_ && cause_of(error_) != Cause::unavailable ? 1 : 0;
     statistics_.bytes_served += error_ ? 0 : bytes_;
     statistics_.read_latency.add(std::chrono::steady_clock::now() - start_);
     done_(std::move(error_));

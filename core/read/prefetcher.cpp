@@ -1,11 +1,13 @@
 #include "core/read/prefetcher.h"
 
+#include <unistd.h>
+
 #include <cmath>
 
 namespace bvpfs {
 namespace {
 
-constexpr uint64_t kPage = 4 * kKiB;
+const uint64_t kPage = sysconf(_SC_PAGESIZE);
 constexpr uint64_t kGrowth = 8;  // how far to look ahead, for each byte or run seen
 constexpr unsigned kMostStepsAtOnce = 64;
 constexpr uint64_t kFewestSequentialBytes = 96 * kKiB;

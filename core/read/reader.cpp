@@ -73,7 +73,9 @@ class Reader::Engine {
         memory_(memory),
         statistics_(statistics),
         cache_(memory, statistics),
-        loader_(cache_, memory, statistics, options.threads > 0 ? options.threads : usable_cores()) {}
+        loader_(cache_, memory, statistics, options.threads > 0 ? options.threads : usable_cores()) {
+    hold_memory_reserve();
+  }
 
   VolumeState& state_of(const Volume& volume) {
     const std::lock_guard lock(mutex_);
@@ -84,10 +86,12 @@ class Reader::Engine {
   template <class LookAhead>
   void read(VolumeState& state, const Frame& frame, uint64_t offset, MutableBytes out, Done done, Loan* loan,
             LookAhead look_ahead) {
+    const NoFailAllocations no_fail;
     PendingRead* const request = new PendingRead(out.size(), std::move(done), statistics_);
     std::shared_ptr<Loader::Batch> loads;
     std::exception_ptr error;
     try {
+      memory_.require_reserve();
       if (state.volume.graph().block(state.volume.root()).has_holes) std::fill(out.begin(), out.end(), 0);
       std::vector<Piece> pieces;
       cut(state, frame, {offset, out.size()}, out.data(), [&](Piece&& piece) {
@@ -101,7 +105,7 @@ class Reader::Engine {
       error = std::current_exception();
     }
     request->part_done(error);
-    if (options_.prefetch) look_ahead();
+    if (options_.prefetch && !error) look_ahead();
     if (loads) loader_.help(*loads);
   }
 
@@ -150,6 +154,7 @@ class Reader::Engine {
 
     ChunkPtr chunk;
     wait_for([&](Done done) {
+      const NoFailAllocations no_fail;
       PendingRead* const request = new PendingRead(element.size(), std::move(done), statistics_);
       const auto loads = serve(state, pieces, *request, nullptr, &chunk);
       request->part_done(nullptr);

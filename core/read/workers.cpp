@@ -6,12 +6,19 @@
 #include <algorithm>
 #include <system_error>
 
+#include "core/memory_reserve.h"
+
 namespace bvpfs {
 
 unsigned usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores)
                                                          : std::thread::hardware_concurrency();
+}
+
+// With one thread from the start, a job is never left with none.
+Workers::Workers(unsigned most_threads) : most_threads_(most_threads) {
+  threads_.emplace_back([this] { work(); });
 }
 
 Workers::~Workers() {
@@ -32,6 +39,7 @@ void Workers::share(Urgency urgency, unsigned hands, Job job) {
 }
 
 void Workers::enqueue(Urgency urgency, unsigned hands, Entry entry) {
+  const NoFailAllocations no_fail;
   auto shared = std::make_shared<Entry>(std::move(entry));
   // Notifying under the lock keeps this object alive: the job may be what its owner waits for.
   const std::lock_guard lock(mutex_);
@@ -48,11 +56,11 @@ bool Workers::add_thread() try {
   return true;
 } catch (const std::system_error&) {
   // A container may allow fewer threads than it shows cores. The job is queued, and those we have will do it.
-  if (threads_.empty()) throw;
   return false;
 }
 
 bool Workers::help() {
+  const NoFailAllocations no_fail;
   std::unique_lock lock(mutex_);
   return step(lock);
 }
@@ -75,6 +83,7 @@ bool Workers::step(std::unique_lock<std::mutex>& lock) {
 
 void Workers::work() {
   pthread_setname_np(pthread_self(), "bvpfs-work");
+  const NoFailAllocations no_fail;
   std::unique_lock lock(mutex_);
   while (true) {
     if (step(lock)) {

@@ -19,10 +19,10 @@ unsigned usable_cores();
 // Thread-safe. Threads start as work calls for them.
 class Workers {
  public:
-  // Does one small step, and returns false once there are no more. Must not throw.
+  // Does one small step, and returns false once there are no more. Must not throw; nor do its allocations.
   using Job = std::function<bool()>;
 
-  explicit Workers(unsigned most_threads) : most_threads_(most_threads) {}
+  explicit Workers(unsigned most_threads);
   ~Workers();  // finishes all jobs
 
   unsigned size() const { return most_threads_; }

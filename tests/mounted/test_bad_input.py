@@ -2,13 +2,13 @@
 
 import errno
 import json
-import mmap
 import os
 
 import numpy as np
 import pytest
 from support.bvp import Asset, mono_format, noise
 from support.program import run, wait_until
+from support.reading import errno_of_opening, opened, read_or_errno
 from support.sample import RAW, VOXELS
 
 
@@ -103,14 +103,8 @@ def slabs(seed=0, encoding="lz4s"):
 
 def read_slab(mounted, index, flags=0):
     """Its bytes, or the number of the error."""
-    file = os.open(mounted / RAW, os.O_RDONLY | flags)
-    try:
-        with mmap.mmap(-1, SLAB_BYTES) as buffer:
-            return buffer[: os.preadv(file, [buffer], index * SLAB_BYTES)]
-    except OSError as error:
-        return error.errno
-    finally:
-        os.close(file)
+    with opened(mounted / RAW, flags) as file:
+        return read_or_errno(file, index * SLAB_BYTES, SLAB_BYTES)
 
 
 @pytest.mark.parametrize(
@@ -141,11 +135,14 @@ def test_a_source_that_changes_under_the_mount(tmp_path, mount, name, encoding, 
     source = asset.write(tmp_path / name)
     mounted = mount(source, "--no-prefetch")
     assert read_slab(mounted, 0, os.O_DIRECT) == old[0]
-    if change == "rewrite":
-        slabs(1, encoding)[0].write(source)
-    else:
-        for file in source.glob("blocks/*") if source.is_dir() else [source]:
-            os.truncate(file, 5000)
-    assert read_slab(mounted, 0) in (old[0], errno.ESTALE)
-    assert [read_slab(mounted, index) for index in range(2, 8)] == [errno.ESTALE] * 6
+    with opened(mounted / RAW) as file:
+        if change == "rewrite":
+            slabs(1, encoding)[0].write(source)
+        else:
+            for path in source.glob("blocks/*") if source.is_dir() else [source]:
+                os.truncate(path, 5000)
+        assert read_or_errno(file, 0, SLAB_BYTES) in (old[0], errno.ESTALE)
+        later = [read_or_errno(file, index * SLAB_BYTES, SLAB_BYTES) for index in range(2, 8)]
+    assert later == [errno.ESTALE] * 6
+    assert errno_of_opening(mounted / RAW) == errno.ESTALE
     wait_until(lambda: "changed" in mounted.log())

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.bvp import Asset, noise
-from support.program import ROOT, need, run
+from support.program import ROOT, run
 from support.usage import MIB, is_sanitized, peak_memory, usage
 
 SECONDS = float(os.environ.get("BVPFS_SOAK_SECONDS", 3))
@@ -68,17 +68,6 @@ def faulty_url(tmp_path):
     with subprocess.Popen([*server, "--rtt-ms", "2", "--faults", "0.04"], stdout=subprocess.PIPE) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}"
         process.kill()
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    """Too small for the assets."""
-    path = tmp_path / "disk"
-    path.mkdir()
-    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=6m", "small", path], capture_output=True)
-    need(mounting.returncode == 0, "only root can mount a small disk")
-    yield path
-    subprocess.run(["umount", "--lazy", path], check=True)
 
 
 def fill_or_empty(disk):
@@ -143,13 +132,14 @@ def check_growth(samples):
 
 
 def test_soak(tmp_path, faulty_url, small_disk, mount):
+    disk = small_disk("6m")  # too small for the assets
     assets = publish(tmp_path / "site")
     urls = [f"{faulty_url}/{asset.name}" for asset in assets]
     tiny = f"--cache-size={CACHE_MIB}M"
     mounts = {
         "local": mount(*assets, tiny),
         "remote, small disk cache": mount(*urls, tiny, "--disk-cache-size=12M"),
-        "remote, full disk": mount(*urls, tiny, "--disk-cache", small_disk),
+        "remote, full disk": mount(*urls, tiny, "--disk-cache", disk),
     }
     paths = [
         path
@@ -168,7 +158,7 @@ def test_soak(tmp_path, faulty_url, small_disk, mount):
             readers.check()
             readers.kill_one(dice.randrange(VICTIMS))
             if tick % 20 == 4:
-                fill_or_empty(small_disk)
+                fill_or_empty(disk)
             for name, mounted in mounts.items():
                 samples[name].append(usage(mounted.process.pid))
         checked = readers.finish()

@@ -134,3 +134,38 @@ def test_secrets_in_a_url_are_shown_nowhere(web, site, mount, cache):
     shown += [Path("/proc/mounts").read_text(), Path(f"/proc/{mounted.process.pid}/cmdline").read_bytes()]
     shown += [(path.name, path.read_bytes()) for path in cache.glob("*/*")]
     assert [item for item in shown if "s3cret" in str(item)] == []
+
+
+@pytest.mark.parametrize("secret", ["token", "header", "netrc default"])
+@pytest.mark.parametrize("command", ["mount", "list", "pack"])
+def test_with_sources_on_several_servers_a_secret_needs_a_named_one(
+    start_web, site, mount, tmp_path, secret, command
+):
+    voxels = publish(site / "a.saf", (8, 8, 8))
+    publish(site / "b.saf", (8, 8, 8))
+    option, text = {
+        "token": ("--token-file", "s3cret"),
+        "header": ("--header-file", "X-Api-Key: s3cret"),
+        "netrc default": ("--netrc", NETRC.replace("machine 127.0.0.1", "default")),
+    }[secret]
+    (tmp_path / "secret").write_text(text)
+
+    def read_both(first, second, *options):
+        sources = [f"{first.url}/a.saf", f"{second.url}/b.saf"]
+        options = [option, tmp_path / "secret", *options]
+        if command == "pack":
+            return run(
+                "pack", f"a={sources[0]}", sources[1], *options, "-o", tmp_path / "out", "--force"
+            ).stderr
+        (tmp_path / "list.txt").write_text("\n".join(sources))
+        mounted = mount(*(sources if command == "mount" else [tmp_path / "list.txt"]), *options)
+        assert {(mounted / name / RAW).read_bytes() for name in "ab"} == {voxels.tobytes()}
+        return mounted.log()
+
+    ours, theirs = start_web(), start_web()
+    assert "--trust" in read_both(ours, theirs)
+    assert not secrets_seen_by(ours)
+    read_both(ours, theirs, "--trust", ours.url)
+    assert secrets_seen_by(ours) and not secrets_seen_by(theirs)
+    read_both(theirs, theirs)
+    assert secrets_seen_by(theirs)

@@ -14,13 +14,13 @@ import time
 import pytest
 from support.bvp import Asset, noise
 from support.program import run, wait_until
+from support.reading import errno_of_opening, opened, read_or_errno
 from support.servers import CONTAINERS, RAW, Response, free_ports, publish, running
 
 
 def errno_of_reading(path, offset=0, size=4096):
-    with open(path, "rb", buffering=0) as file, pytest.raises(OSError) as raised:
-        os.pread(file.fileno(), size, offset)
-    return raised.value.errno
+    with opened(path) as file:
+        return read_or_errno(file, offset, size)
 
 
 @pytest.mark.parametrize("name", CONTAINERS)
@@ -174,12 +174,12 @@ def test_a_replaced_source_is_never_mixed(web, site, mount, name, has_etag):
         os.utime(path, (1e9, 1e9))
     web.alter(lambda _, response: response.headers.update({} if has_etag else {"ETag": ""}))
     mounted = mount(f"{web.url}/{name}", "--no-prefetch")
-    with open(mounted / RAW, "rb", buffering=0) as file:
-        assert file.read(4096) == old.tobytes()[:4096]
-    (site / name).rename(site / "old")
-    (site / f"new-{name}").rename(site / name)
-
-    assert errno_of_reading(mounted / RAW, old.size - 4096) == errno.ESTALE
+    with opened(mounted / RAW) as file:
+        assert os.read(file, 4096) == old.tobytes()[:4096]
+        (site / name).rename(site / "old")
+        (site / f"new-{name}").rename(site / name)
+        assert read_or_errno(file, old.size - 4096, 4096) == errno.ESTALE
+    assert errno_of_opening(mounted / RAW) == errno.ESTALE
     assert "changed on the server" in mounted.log()
     assert run("cat", f"{web.url}/{name}").stdout == new.tobytes()
 

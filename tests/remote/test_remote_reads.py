@@ -60,13 +60,15 @@ def test_a_slice_fetches_only_its_blocks(web, site, name):
 def test_nothing_is_downloaded_twice(web, site, mount, name):
     voxels = publish(site / name, (32, 512, 512))
     for _ in range(2):
-        before = web.sent()
+        before = len(web.requests)
         mounted = mount(f"{web.url}/{name}", "--cache-size", "2M")
         assert (mounted / RAW).read_bytes() == voxels.tobytes()
         assert mounted.stats()["bytes_decoded"] > voxels.size  # the slab does not fit
         mounted.unmount()
     assert web.sent_twice() == 0
-    assert web.sent() - before == 1
+    # One byte asks whether a file has changed. Blocks of a folder that have no checksum are each asked about.
+    assert max(request.sent for request in web.requests[before:]) == 1
+    assert name == "a" or len(web.requests) == before + 1
 
 
 @pytest.mark.parametrize("name", CONTAINERS)

@@ -7,7 +7,7 @@ import subprocess
 import threading
 
 from support.bvp import Asset, noise
-from support.program import ROOT, wait_until
+from support.program import ROOT, run, wait_until
 
 _spec = importlib.util.spec_from_file_location("link_server", ROOT / "tools/benchmark/link_server.py")
 link_server = importlib.util.module_from_spec(_spec)
@@ -22,6 +22,14 @@ def publish(path, shape=(64, 128, 128), seed=0, edge=32):
     """Writes an asset of noise, which does not compress, and returns its voxels."""
     voxels = noise(shape, seed=seed)
     Asset.of(voxels, edge, encoding="raw").write(path)
+    return voxels
+
+
+def publish_packed(path, shape=(64, 128, 128), seed=0, block="32x32x32"):
+    """The same with `pack`, which gives each block a checksum. A name without an ending is a folder."""
+    voxels = noise(shape, seed=seed)
+    layout = ["--dims", "x".join(map(str, shape[::-1])), "--type", "uint8", "--block", block, "--levels", 1]
+    run("pack", "ct=-", *layout, "--force", "-o", path if path.suffix else f"{path}/", input=voxels.tobytes())
     return voxels
 
 

@@ -63,3 +63,57 @@ def test_the_kernel_enforces_a_shared_mounts_permissions(machine, user, mountpoi
     for other in {"daemon", "bin", "sys"} - readers:
         assert "Permission denied" in machine.run("cat", f"{mountpoint}/{RAW}", user=other, status=1).stderr
     assert "Read-only" in machine.run("touch", f"{mountpoint}/new", status=1).stderr
+
+
+def test_a_found_asset_is_open_only_to_those_who_could_read_it(machine):
+    for folder in ("/srv/volumes", "/srv/private"):
+        machine.folder(folder)
+    for name in ["public", "secret", "owned", "grouped", "granted", "barred", "../private/hidden"]:
+        write_sample(machine / f"srv/volumes/{name}.bvp")
+    write_sample(machine / "srv/volumes/folder")
+    machine.run(
+        "sh",
+        "-ec",
+        """cd /srv/volumes; chmod 700 ../private; ln -s ../private/hidden.bvp link.bvp
+        chmod 600 secret.bvp owned.bvp granted.bvp folder/blocks/1; chown daemon owned.bvp
+        chgrp bin grouped.bvp; chmod 640 grouped.bvp; usermod -aG bin sys
+        setfacl -m u:sys:r granted.bvp; setfacl -m u:sys:- barred.bvp""",
+    )
+    everyone = {"root", "daemon", "bin", "sys"}
+    readers = {
+        "public": everyone,
+        "owned": {"root", "daemon"},
+        "grouped": {"root", "bin", "sys"},
+        "granted": {"root", "sys"},
+        "barred": everyone - {"sys"},
+        **dict.fromkeys(["secret", "link", "folder"], {"root"}),
+    }
+    machine.run("bvpfs", "mount", "/srv/volumes", machine.folder("/mnt/all"), "-o", "allow_other")
+
+    def can(user, *words):
+        return machine.run(*words, user=user, status=None).returncode == 0
+
+    for name, allowed in readers.items():
+        assert_readable(machine, f"/mnt/all/{name}")  # so that the kernel has it cached
+        for words in (["cat", f"/mnt/all/{name}/{RAW}"], ["ls", f"/mnt/all/{name}/"]):
+            assert {user for user in everyone if can(user, *words)} == allowed, words
+    listed = machine.run("cat", "/mnt/all/.bvpfs/stats.json", user="daemon").text
+    assert "public/ct" in listed and "secret" not in listed
+
+    # It goes by the file that is being served, as that is now.
+    machine.run("ln", "-sf", "public.bvp", "/srv/volumes/link.bvp")
+    assert not can("daemon", "cat", f"/mnt/all/link/{RAW}")
+    machine.run("chmod", "600", "/srv/volumes/public.bvp")
+    assert not can("daemon", "cat", "/mnt/all/public/manifest.json")
+
+    machine.run("bvpfs", "mount", "/srv/volumes", machine.folder("/mnt/open"), "-o", "allow_other,umask=022")
+    assert_readable(machine, "/mnt/open/secret", "daemon")
+
+
+@pytest.mark.parametrize(("owner", "status"), [("root", 0), (USER, 1)])
+def test_a_list_names_its_assets_only_if_no_other_user_can_write_it(machine, owner, status):
+    (machine / "srv/list.txt").write_text("head.bvp\n")
+    machine.run("chmod", "600", "/srv/head.bvp")
+    machine.run("chown", owner, "/srv/list.txt")
+    machine.run("bvpfs", "mount", "/srv/list.txt", machine.folder("/mnt/all"), "-o", "allow_other")
+    machine.run("cat", f"/mnt/all/head/{RAW}", user=USER, status=status)

@@ -93,6 +93,7 @@ struct Opened {
         store(backends.open((place == Place::local ? site().folder : site().url) + '/' + name)) {
     for (unsigned index = 0; index < kMembers; ++index)
       ids.push_back(store->find(fmt::format("blocks/{}", index)));
+    store->finish_opening(false);
   }
 
   MemberRead whole(unsigned index) const { return {ids[index], std::nullopt, site().members[index].size()}; }

@@ -1,0 +1,48 @@
+// Who decides whether the files of an asset are still the ones that were opened.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+namespace bvpfs {
+
+// Times and ETags also move when the bytes do not: chmod, a hard link, another replica of a server. So where
+// every read is checked against a checksum, a file that keeps its size is read whatever they say.
+// One for each asset. Thread-safe.
+class VersionCheck {
+ public:
+  enum class Mode {
+    opening,  // it is not yet known which of these holds
+    by_version,
+    by_checksum,
+  };
+
+  std::atomic<Mode> mode = Mode::opening;
+  // Some file has been read in another version than its first.
+  std::atomic<bool> has_drifted = false;
+  // So has the file with the index and the manifest, and these have not been compared since.
+  std::atomic<bool> needs_comparing = false;
+
+  // Returns whether a file may be read in `version`, which is not its first, and if so notes that it is.
+  bool tolerates(uint64_t version, bool holds_manifest) {
+    if (mode == Mode::by_version) return false;
+    has_drifted = true;
+    if (!holds_manifest) return true;
+    const std::lock_guard lock(mutex_);
+    if (std::find(seen_.begin(), seen_.end(), version) != seen_.end()) return true;
+    if (seen_.size() == kMaxVersions) seen_.clear();
+    seen_.push_back(version);
+    needs_comparing = true;
+    return true;
+  }
+
+ private:
+  static constexpr size_t kMaxVersions = 32;
+
+  std::mutex mutex_;
+  std::vector<uint64_t> seen_;
+};
+
+}  // namespace bvpfs

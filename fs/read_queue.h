@@ -1,0 +1,58 @@
+// Bounds the reads in progress, and so their buffers.
+//
+// The kernel can do that too, but it would let the reads that wait for one server take every place.
+#pragma once
+
+#include <unordered_map>
+
+#include "core/read/workers.h"
+
+namespace bvpfs {
+
+// Thread-safe.
+class ReadQueue {
+ public:
+  using Start = std::function<void()>;
+
+  // Whether a read of `asset` may start at once. If not, the result of make_start() is run when it may.
+  template <class MakeStart>
+  bool admit(const void* asset, MakeStart make_start) {
+    const std::lock_guard lock(mutex_);
+    Reads& reads = assets_[asset];
+    if (!reads.waiting.empty() || !has_room(reads)) {
+      reads.waiting.push_back(make_start());
+      return false;
+    }
+    ++reads.running;
+    ++running_;
+    return true;
+  }
+
+  // Call it once for each read that has started. One that waits always has another of its asset running.
+  void finish(const void* asset) {
+    const std::lock_guard lock(mutex_);
+    Reads& reads = assets_[asset];
+    --reads.running;
+    --running_;
+    for (; !reads.waiting.empty() && has_room(reads); reads.waiting.pop_front(), ++reads.running, ++running_)
+      threads_.post(Urgency::demand, std::move(reads.waiting.front()));
+  }
+
+  // For a read that keeps its place.
+  void restart(Start start) { threads_.post(Urgency::demand, std::move(start)); }
+
+ private:
+  struct Reads {
+    unsigned running = 0;
+    std::deque<Start> waiting;
+  };
+
+  bool has_room(const Reads& reads) const { return running_ < 64 || reads.running < 2; }
+
+  std::mutex mutex_;
+  std::unordered_map<const void*, Reads> assets_;
+  unsigned running_ = 0;
+  Workers threads_{usable_cores()};
+};
+
+}  // namespace bvpfs
