@@ -114,6 +114,12 @@ def parse_arguments() -> tuple[list[str], Settings]:
         metavar="FILE",
         help="the program (default: build/bvpfs)",
     )
+    add(
+        "--baseline",
+        type=Path,
+        metavar="FILE",
+        help="another build of bvpfs, to time beside each column of this one",
+    )
     options = parser.parse_intermixed_args()
 
     suites = list(SUITES) if options.suites == ["all"] else options.suites or ["local"]
@@ -125,6 +131,7 @@ def parse_arguments() -> tuple[list[str], Settings]:
         parser.error(f"{options.bvpfs} does not exist; build it with tools/quickstart, or give --bvpfs")
     del options.suites
     options.bvpfs, options.work = options.bvpfs.resolve(), options.work.resolve()
+    options.baseline = options.baseline and options.baseline.resolve()
     if options.prepare:
         options.repeats = 0
     return suites, Settings(**vars(options))

@@ -30,6 +30,7 @@ def output_of(*command: Word, stdin: bytes = b"") -> bytes:
 @dataclass(frozen=True)
 class Settings:
     bvpfs: Path
+    baseline: Path | None
     work: Path
     volumes: str
     size: int  # the edge of the main mosaic; all other inputs scale with it

@@ -10,6 +10,7 @@ from pathlib import Path
 import mounts
 from inputs import MODALITY, Inputs, Volume
 from mounts import Link, Mount
+from settings import Settings
 
 RAW_IN_ASSET = f"{MODALITY}/level0/volume.raw"
 
@@ -21,6 +22,8 @@ class Subject:
     mount: Callable[[Path], contextlib.AbstractContextManager[Mount]]  # given that
     raw_path: str  # within the mount
     rivals: tuple["Subject", ...] = ()  # its speed is given as a multiple of the fastest of these
+    program: Path | None = None  # if it is bvpfs
+    baseline: "Subject | None" = None  # the same, served by --baseline
 
     @property
     def is_bvpfs(self) -> bool:
@@ -42,15 +45,21 @@ class Subjects:
         self, name: str, *pack_options: str, container: str = "saf", mount_options: tuple[str, ...] = ()
     ) -> Subject:
         @contextlib.contextmanager
-        def mount(asset: Path) -> Iterator[Mount]:
+        def mount(settings: Settings, asset: Path) -> Iterator[Mount]:
             with contextlib.ExitStack() as stack:
                 source = str(asset)
                 if self.link:
                     source = stack.enter_context(self.link.serving(asset.parent)) + asset.name
-                yield stack.enter_context(mounts.bvpfs(self.inputs.settings, source, *mount_options))
+                yield stack.enter_context(mounts.bvpfs(settings, source, *mount_options))
 
+        def served_by(program: Path, label: str, baseline: Subject | None) -> Subject:
+            mounter = functools.partial(mount, dataclasses.replace(settings, bvpfs=program))
+            return Subject(label, pack, mounter, RAW_IN_ASSET, program=program, baseline=baseline)
+
+        settings = self.inputs.settings
         pack = functools.cache(lambda: self.inputs.packed(self.volume, *pack_options, container=container))
-        return Subject(name, pack, mount, RAW_IN_ASSET)
+        baseline = served_by(settings.baseline, f"{name}, baseline", None) if settings.baseline else None
+        return served_by(settings.bvpfs, name, baseline)
 
     def squashfuse(self, name: str, codec: str = "lz4") -> Subject:
         @contextlib.contextmanager

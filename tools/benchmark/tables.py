@@ -47,7 +47,8 @@ class Comparison:
         loads: Sequence[Load],
         repeats: int,
     ) -> None:
-        self.subjects = [subject for subject in subjects if settings.columns.search(subject.name)]
+        wanted = [subject for subject in subjects if settings.columns.search(subject.name)]
+        self.subjects = [each for subject in wanted for each in (subject.baseline, subject) if each]
         self.loads = loads
         pairs = [(subject, self._run_by(subject, load)) for load in loads for subject in self.subjects]
         self.samples = Race(settings, volume).run(pairs, repeats)

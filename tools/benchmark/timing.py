@@ -118,7 +118,7 @@ class Race:
     def _cat(self, subject: Subject) -> Sample:
         check_asset(self._settings, subject.backing(), self._volume)
         warm_up(subject.backing(), self._volume.bytes)
-        return time_command([self._settings.bvpfs, "cat", subject.backing()])
+        return time_command([subject.program or self._settings.bvpfs, "cat", subject.backing()])
 
     def _bench(self, subject: Subject, load: Load) -> Sample:
         common = [

@@ -12,7 +12,8 @@ install(TARGETS bvpfs)
 install(FILES ${generated}/bvpfs.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${generated}/bvpfs.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME bvpfs)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+  DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/systemd/examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 configure_file(packaging/install_for_prefix.cmake.in install_for_prefix.cmake @ONLY)
