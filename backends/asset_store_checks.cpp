@@ -22,13 +22,14 @@ void AssetStore::check_manifest(const ByteRange& span, Bytes bytes) {
 }
 
 void AssetStore::compare_if_drifted() {
-  if (!parts_.versions->needs_comparing.exchange(false)) return;
+  const uint64_t seen = parts_.versions->versions_seen;
+  if (!parts_.versions->needs_comparing()) return;
   try {
     if (!parts_.fingerprint.matches(*locate(manifest(), 0).object, memory_)) throw changed();
   } catch (const Error& error) {
-    parts_.versions->needs_comparing = true;
     throw explain(error);
   }
+  parts_.versions->versions_compared = seen;
 }
 
 void AssetStore::finish_opening(bool has_checksums) {
@@ -67,7 +68,7 @@ bool AssetStore::is_answering() const {
   constexpr std::chrono::seconds kTrustedFor{1};
   const Owner* owner = remote_owner();
   return !owner ||
-         (!parts_.versions->needs_comparing && Clock::now() < owner->last_answer.load() + kTrustedFor);
+         (!parts_.versions->needs_comparing() && Clock::now() < owner->last_answer.load() + kTrustedFor);
 }
 
 std::optional<size_t> AssetStore::find_missing(const std::vector<MemberRead>& reads) {

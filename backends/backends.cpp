@@ -183,8 +183,8 @@ std::shared_ptr<Store> Backends::open(const std::string& source, bool expects_re
       shared_->memory);
 }
 
-void Backends::check_room_to_keep(const Store& store, uint64_t bytes) {
-  shared_->downloader().cache().check_room_to_keep(owner_of(store).cache_name, bytes);
+void Backends::check_can_keep(const Store& store, uint64_t bytes, bool is_all) {
+  shared_->downloader().check_can_keep(owner_of(store), bytes, is_all);
 }
 
 std::string Backends::keep(const Store& store) {

@@ -31,8 +31,9 @@ class Backends {
   // was wrong, the opening ends with Cause::stale.
   std::shared_ptr<Store> open(const std::string& source, bool expects_replicas = false);
 
-  // For `warm`, and a store of ours that names a URL. Throws unless `bytes` of it can stay in the disk cache.
-  void check_room_to_keep(const Store& store, uint64_t bytes);
+  // For `warm`, and a store of ours that names a URL. Throws unless `bytes` of it can stay in the disk cache
+  // at no loss to what is there. `is_all` says that they are the whole asset.
+  void check_can_keep(const Store& store, uint64_t bytes, bool is_all);
   // Makes what has been read of it stay. Returns a shell pattern for the files that hold that.
   std::string keep(const Store& store);
 

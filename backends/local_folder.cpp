@@ -1,10 +1,12 @@
 #include "backends/local_folder.h"
 
 #include <fcntl.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
+#include <set>
 
 #include "backends/url.h"
 
@@ -71,9 +73,6 @@ uint32_t LocalFolder::add(const std::string& path) {
 uint32_t LocalFolder::add(const RealPath& file) {
   pins_.push_back(FileVersion::of(file.status, file.path));
   paths_.add(std::string_view(file.path).substr(file.path.starts_with(prefix_) ? prefix_.size() : 0));
-  samples_.try_emplace({file.status.st_uid, file.status.st_gid, file.status.st_mode,
-                        file.path.substr(0, file.path.rfind('/'))},
-                       paths_.size() - 1);
   return paths_.size() - 1;
 }
 
@@ -94,7 +93,21 @@ std::shared_ptr<Object> LocalFolder::open(uint32_t file) const {
 
 std::vector<LocalPath> LocalFolder::samples() const {
   std::vector<LocalPath> paths;
-  for (const auto& entry : samples_) paths.push_back({path_of(entry.second), pins_[entry.second]});
+  std::set<std::tuple<uid_t, gid_t, mode_t, std::string, std::string>> kinds;
+  std::vector<char> acl(XATTR_SIZE_MAX);
+  for (uint32_t file = 0; file < paths_.size(); ++file) {
+    const std::string path = path_of(file);
+    struct stat status {};
+    const bool is_there = lstat(path.c_str(), &status) == 0 && pins_[file].is_same_file(status);
+    const ssize_t acl_size = lgetxattr(path.c_str(), "system.posix_acl_access", acl.data(), acl.size());
+    if (!is_there ||
+        kinds
+            .emplace(status.st_uid, status.st_gid, status.st_mode,
+                     std::string(acl.data(), std::max<ssize_t>(acl_size, 0)), path.substr(0, path.rfind('/')))
+            .second) {
+      paths.push_back({path, pins_[file]});
+    }
+  }
   return paths;
 }
 

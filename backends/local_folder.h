@@ -1,7 +1,6 @@
 // The local files that one asset names, and the rule on where they may lie.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <vector>
 
@@ -32,7 +31,7 @@ class LocalFolder {
 
   uint64_t size(uint32_t file) const { return pins_[file].size; }
   std::shared_ptr<Object> open(uint32_t file) const;
-  // One for each folder and each set of owner, group and mode in it.
+  // One for each folder and each set of owner, group, mode and ACL in it.
   std::vector<LocalPath> samples() const;
 
  private:
@@ -44,7 +43,6 @@ class LocalFolder {
   const LocalContext context_;
   NameList paths_;  // real paths, without prefix_ where they have it
   std::vector<FileVersion> pins_;
-  std::map<std::tuple<uid_t, gid_t, mode_t, std::string>, uint32_t> samples_;
 
   // Blocks mostly share a directory, which is then resolved once.
   struct Directory {

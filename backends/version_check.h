@@ -22,8 +22,12 @@ class VersionCheck {
   std::atomic<Mode> mode = Mode::opening;
   // Some file has been read in another version than its first.
   std::atomic<bool> has_drifted = false;
-  // So has the file with the index and the manifest, and these have not been compared since.
-  std::atomic<bool> needs_comparing = false;
+  // How many other versions of the file with the index and the manifest have been seen, and how many had been
+  // when those two were last found unchanged.
+  std::atomic<uint64_t> versions_seen = 0;
+  std::atomic<uint64_t> versions_compared = 0;
+
+  bool needs_comparing() const { return versions_compared < versions_seen; }
 
   // Returns whether a file may be read in `version`, which is not its first, and if so notes that it is.
   bool tolerates(uint64_t version, bool holds_manifest) {
@@ -34,7 +38,7 @@ class VersionCheck {
     if (std::find(seen_.begin(), seen_.end(), version) != seen_.end()) return true;
     if (seen_.size() == kMaxVersions) seen_.clear();
     seen_.push_back(version);
-    needs_comparing = true;
+    ++versions_seen;
     return true;
   }
 

@@ -1,7 +1,5 @@
 #include "fs/file_reads.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 namespace bvpfs {
@@ -10,17 +8,21 @@ struct FileReads::Read {
   std::unique_ptr<ReadReply> reply;  // first, since the mount may end as soon as it goes
   std::shared_ptr<OpenFile> file;
   ByteRange range;
-  bool is_direct;
+  bool is_seen_by_reader;
   Buffer buffer;
   Loan loan;
 
-  const void* asset() const { return &file->node.volume->graph(); }
+  const void* volume() const { return file->node.volume; }
 };
 
-void FileReads::read(std::shared_ptr<OpenFile> file, const ByteRange& range, bool is_direct,
+void FileReads::read(std::shared_ptr<OpenFile> file, const ByteRange& range, bool is_seen_by_reader,
                      std::unique_ptr<ReadReply> reply) {
-  const auto read = std::make_shared<Read>(Read{std::move(reply), std::move(file), range, is_direct});
-  if (queue_.admit(read->asset(), [&] { return [this, read] { start(read); }; })) start(read);
+  const auto read = std::make_shared<Read>(Read{std::move(reply), std::move(file), range, is_seen_by_reader});
+  if (queue_.admit(read->volume(), [&] { return later(read); })) start(read);
+}
+
+ReadQueue::Start FileReads::later(const std::shared_ptr<Read>& read) {
+  return [this, read] { read->reply->is_wanted() ? start(read) : queue_.finish(read->volume()); };
 }
 
 void FileReads::start(const std::shared_ptr<Read>& read) {
@@ -46,36 +48,34 @@ void FileReads::finish(const std::shared_ptr<Read>& read, const std::exception_p
   const Inode inode = read->file->inode;
   const bool is_outage = error && cause_of(error) == Cause::unavailable;
   if (!error) {
+    std::atomic<uint64_t>& interrupted_at = read->file->interrupted_at;
+    if (interrupted_at - read->range.offset < read->range.size && read->reply->is_wanted())
+      interrupted_at = OpenFile::kNowhere;
     read->reply->send(read->loan.parts(read->buffer.bytes()));
   } else if (is_outage && waits_out_outages_ && read->reply->is_wanted()) {
     log_.report_wait(inodes_.path(inode), error);
     read->loan = {};
     read->buffer = {};
-    return queue_.restart([this, read] { start(read); });
+    return queue_.restart(later(read));
   } else {
     read->reply->send_error(errno_for(error), [&] {
       log_.report(inodes_.path(inode), error);
       if (is_outage) report_.count_read_error();
-      if (!is_seen_by_reader(*read)) return;
+      if (!read->is_seen_by_reader) return;
       read->file->error = errno_for(error);
       report_.add_failed_file(inodes_.path(inode), inodes_.gate(inode));
     });
   }
-  queue_.finish(read->asset());
+  queue_.finish(read->volume());
 }
 
-// The kernel passes on no failure of its readahead. If a reader wants one of those pages, it asks again for
-// that alone.
-bool FileReads::is_seen_by_reader(const Read& read) {
-  if (read.is_direct || read.range.size <= static_cast<uint64_t>(sysconf(_SC_PAGESIZE))) return true;
-  const std::lock_guard lock(mutex_);
-  const bool is_repeat = std::ranges::any_of(recent_failures_, [&](const auto& failure) {
-    return failure.first == read.file->inode &&
-           read.range.offset - failure.second.offset < failure.second.size;
-  });
-  recent_failures_.emplace_front(read.file->inode, read.range);
-  recent_failures_.resize(std::min<size_t>(recent_failures_.size(), 256));
-  return is_repeat;
+int FileReads::close(const OpenFile& file) {
+  if (file.error != 0 || file.interrupted_at == OpenFile::kNowhere) return file.error;
+  const std::string path = inodes_.path(file.inode);
+  log_.report(path,
+              std::make_exception_ptr(Error(Cause::io, "a signal ended a read, which was not repeated")));
+  report_.add_failed_file(path, inodes_.gate(file.inode));
+  return EIO;
 }
 
 }  // namespace bvpfs

@@ -10,11 +10,14 @@
 namespace bvpfs {
 
 struct OpenFile {
+  static constexpr uint64_t kNowhere = ~uint64_t{0};
+
   const Inode inode;
   const FileNode node;
   const SharedBytes text;
-  const std::string traced_path;  // empty unless its reads are traced
-  std::atomic<int> error = 0;     // of a read that its reader saw fail, for close()
+  const std::string traced_path;                    // empty unless its reads are traced
+  std::atomic<int> error = 0;                       // of a read that its reader saw fail, for close()
+  std::atomic<uint64_t> interrupted_at = kNowhere;  // by a signal, and not read since
 
   // How much of `wanted` lies before the end of the file.
   uint64_t readable(const ByteRange& wanted) const {
@@ -49,15 +52,17 @@ class FileReads {
 
   // `range` is readable, and reaches into the voxels. A short reply would mean the end of the file, so each
   // is whole or an error.
-  void read(std::shared_ptr<OpenFile> file, const ByteRange& range, bool is_direct,
+  void read(std::shared_ptr<OpenFile> file, const ByteRange& range, bool is_seen_by_reader,
             std::unique_ptr<ReadReply> reply);
+  // The errno for close(), or 0.
+  int close(const OpenFile& file);
 
  private:
   struct Read;
 
   void start(const std::shared_ptr<Read>& read);
   void finish(const std::shared_ptr<Read>& read, const std::exception_ptr& error);
-  bool is_seen_by_reader(const Read& read);
+  ReadQueue::Start later(const std::shared_ptr<Read>& read);
 
   Reader& reader_;
   MemoryPool& memory_;
@@ -68,8 +73,6 @@ class FileReads {
   // In a small budget, the replies that a scan has in flight would push out the chunks that it is using.
   MemoryPool beside_budget_{4 * kMiB};
 
-  std::mutex mutex_;
-  std::deque<std::pair<Inode, ByteRange>> recent_failures_;
   ReadQueue queue_;
 };
 

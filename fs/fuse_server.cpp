@@ -37,8 +37,8 @@ Caller caller_of(fuse_req_t request) {
 
 class KernelReadReply final : public ReadReply {
  public:
-  KernelReadReply(PendingRequests& pending, fuse_req_t request)
-      : request_(pending, request, caller_of(request)) {}
+  KernelReadReply(PendingRequests& pending, fuse_req_t request, std::function<void()> on_interrupt)
+      : request_(pending, request, caller_of(request), std::move(on_interrupt)) {}
 
   bool is_wanted() const override { return !request_.is_claimed(); }
   void send(std::span<const Bytes> parts) override {
@@ -123,6 +123,7 @@ class Server {
 
   const ServeOptions& options_;
   const time_t mounted_at_ = time(nullptr);
+  const uint64_t page_bytes_ = sysconf(_SC_PAGESIZE);
   InodeTable inodes_;
   Availability availability_;
   FailureLog failures_;
@@ -272,8 +273,14 @@ void Server::read_file(fuse_req_t request, const fuse_file_info& info, ByteRange
   const std::string_view text = text_of(file->text.bytes);
   if (wanted.size == 0 || wanted.offset + wanted.size <= text.size())
     return void(fuse_reply_buf(request, text.data() + std::min(wanted.offset, text.size()), wanted.size));
-  reads_.read(file, wanted, options_.is_direct || (info.flags & O_DIRECT),
-              std::make_unique<KernelReadReply>(*pending_, request));
+  // The kernel passes on no failure of its readahead. If a reader wants one of those pages, it asks again for
+  // that alone.
+  const bool is_seen_by_reader = options_.is_direct || (info.flags & O_DIRECT) || wanted.size <= page_bytes_;
+  std::function<void()> on_interrupt;
+  if (is_seen_by_reader)
+    on_interrupt = [opened = file.get(), at = wanted.offset] { opened->interrupted_at = at; };
+  reads_.read(file, wanted, is_seen_by_reader,
+              std::make_unique<KernelReadReply>(*pending_, request, std::move(on_interrupt)));
 }
 
 fuse_lowlevel_ops Server::operations() {
@@ -324,7 +331,7 @@ fuse_lowlevel_ops Server::operations() {
     of(request).read_file(request, *info, {static_cast<uint64_t>(offset), size});
   };
   ops.flush = [](fuse_req_t request, fuse_ino_t, fuse_file_info* info) {
-    fuse_reply_err(request, Handles<OpenFile>::get(info->fh)->error);
+    fuse_reply_err(request, of(request).reads_.close(*Handles<OpenFile>::get(info->fh)));
   };
   ops.release = [](fuse_req_t request, fuse_ino_t, fuse_file_info* info) {
     of(request).files_.remove(info->fh);

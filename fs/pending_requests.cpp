@@ -17,8 +17,9 @@ constexpr unsigned kFollowUpTicks = 12;
 
 }  // namespace
 
-PendingRequests::Request::Request(PendingRequests& all, fuse_req* handle, const Caller& caller)
-    : all_(all), handle_(handle), caller_(caller) {
+PendingRequests::Request::Request(PendingRequests& all, fuse_req* handle, const Caller& caller,
+                                  std::function<void()> on_interrupt)
+    : all_(all), handle_(handle), caller_(caller), on_interrupt_(std::move(on_interrupt)) {
   const std::lock_guard lock(all_.mutex_);
   all_.unclaimed_.push_back(*this);
   ++all_.alive_;
@@ -91,6 +92,7 @@ void PendingRequests::free_callers(std::unique_lock<std::mutex>& lock) {
     } else if (fate != Caller::Fate::ending && !freed_.contains(request.caller_.thread)) {
       return false;
     }
+    if (fate != Caller::Fate::ending && request.on_interrupt_) request.on_interrupt_();
     cancelled.push_back(std::exchange(const_cast<Request&>(request).handle_, nullptr));
     return true;
   });

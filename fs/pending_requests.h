@@ -24,7 +24,9 @@ class PendingRequests {
  public:
   class Request : public boost::intrusive::list_base_hook<> {
    public:
-    Request(PendingRequests& all, fuse_req* handle, const Caller& caller);
+    // `on_interrupt` runs, under our lock, if it is taken from a caller that may go on.
+    Request(PendingRequests& all, fuse_req* handle, const Caller& caller,
+            std::function<void()> on_interrupt = {});
     Request(const Request&) = delete;
     ~Request();
 
@@ -38,6 +40,7 @@ class PendingRequests {
     PendingRequests& all_;
     fuse_req* handle_;
     const Caller caller_;
+    const std::function<void()> on_interrupt_;
     unsigned ticks_ = 0;  // of the watchdog, since it came
   };
 

@@ -14,11 +14,11 @@ class ReadQueue {
  public:
   using Start = std::function<void()>;
 
-  // Whether a read of `asset` may start at once. If not, the result of make_start() is run when it may.
+  // Whether a read of `volume` may start at once. If not, the result of make_start() is run when it may.
   template <class MakeStart>
-  bool admit(const void* asset, MakeStart make_start) {
+  bool admit(const void* volume, MakeStart make_start) {
     const std::lock_guard lock(mutex_);
-    Reads& reads = assets_[asset];
+    Reads& reads = volumes_[volume];
     if (!reads.waiting.empty() || !has_room(reads)) {
       reads.waiting.push_back(make_start());
       return false;
@@ -28,10 +28,10 @@ class ReadQueue {
     return true;
   }
 
-  // Call it once for each read that has started. One that waits always has another of its asset running.
-  void finish(const void* asset) {
+  // Call it once for each read that has started. One that waits always has another of its volume running.
+  void finish(const void* volume) {
     const std::lock_guard lock(mutex_);
-    Reads& reads = assets_[asset];
+    Reads& reads = volumes_[volume];
     --reads.running;
     --running_;
     for (; !reads.waiting.empty() && has_room(reads); reads.waiting.pop_front(), ++reads.running, ++running_)
@@ -50,7 +50,7 @@ class ReadQueue {
   bool has_room(const Reads& reads) const { return running_ < 64 || reads.running < 2; }
 
   std::mutex mutex_;
-  std::unordered_map<const void*, Reads> assets_;
+  std::unordered_map<const void*, Reads> volumes_;
   unsigned running_ = 0;
   Workers threads_{usable_cores()};
 };

@@ -123,7 +123,11 @@ std::vector<BlockId> distinct_leaves(const Asset& asset) {
 std::map<BlockId, std::string> find_damage(const BlockGraph& graph, const std::vector<BlockId>& leaves,
                                            MemoryPool& memory, Depth depth,
                                            const std::function<void(uint64_t)>& on_progress) {
-  return Checker(graph, memory, depth, on_progress).run(leaves);
+  // The damage may be the link's, or of a copy in the disk cache.
+  std::vector<BlockId> suspects;
+  for (const auto& entry : Checker(graph, memory, depth, on_progress).run(leaves))
+    suspects.push_back(entry.first);
+  return Checker(graph, memory, depth, [](uint64_t) {}).run(suspects);
 }
 
 }  // namespace bvpfs

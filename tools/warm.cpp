@@ -107,7 +107,9 @@ void warm(const Arguments& arguments) {
   const Plan plan = plan_for(graph, needs);
   if (plan.decoded_bytes == 0 && !is_url(arguments.operands[0]))
     return log(Severity::notice, store.name() + " is local, so there is nothing to fetch");
-  session.backends().check_room_to_keep(store, plan.stored_bytes);
+  const bool is_all =
+      std::ranges::none_of(selection_options(), [&](auto& one) { return arguments.has(one.name); });
+  session.backends().check_can_keep(store, plan.stored_bytes, is_all);
   {
     ProgressBar progress("Fetching", plan.decoded_bytes);
     fetch_parts(store, plan.parts, progress);

@@ -71,8 +71,9 @@ void Catalog::pin(Resource& resource, Sighting sighting) const {
   if (resource.manifest) return pin_block(resource, sighting);
 
   resource.opened_at = sighting.seen;
-  if (const std::optional<Sighting> last = last_sighting(resource)) {
-    const bool is_same = last->version.agrees_with(sighting.version) && last->modified == sighting.modified;
+  if (const std::optional<Sighting> last = describe(record_of(resource))) {
+    const bool is_same = !last->version.salt && last->version.agrees_with(sighting.version) &&
+                         last->modified == sighting.modified;
     const bool may_be_same = !is_same && resource.target->holds_manifest &&
                              resource.owner().expects_replicas && resource.serves_ranges &&
                              last->version.size == sighting.version.size &&

@@ -87,6 +87,14 @@ DiskCache::Opened DiskCache::open(const SegmentPart& part, Tier tier) const {
   std::optional<File> file = folder_ ? folder_->open_existing(file_name(part, tier), O_RDONLY) : std::nullopt;
   std::optional<std::vector<uint64_t>> checksums = file ? part.checksums_in(*file) : std::nullopt;
   if (!checksums) return {std::nullopt, std::vector<uint64_t>(part.pages())};
+  const std::lock_guard lock(mutex_);
+  if (const auto ranges = suspect_.find(part.entry().key); tier == Tier::kept && ranges != suspect_.end()) {
+    for (const auto& [offset, size] : ranges->second) {
+      for (size_t page = 0; page < part.pages(); ++page) {
+        if (part.range().offset + page * kCachePageBytes - offset < size) (*checksums)[page] = 0;
+      }
+    }
+  }
   return {std::move(file), std::move(*checksums)};
 }
 
@@ -131,6 +139,10 @@ bool DiskCache::read(const SegmentPart& part, MutableBytes out) const {
 
 void DiskCache::forget(const CacheEntry& entry, const ByteRange& range) const {
   if (!folder_) return;
+  if (describe(entry, Tier::kept)) {
+    const std::lock_guard lock(mutex_);
+    suspect_[entry.key].emplace(range.offset, range.size);
+  }
   // A reader evicts the end of a range that is longer than the cache, before it comes to it.
   for (const SegmentPart& part : SegmentPart::of(entry, {range.offset, std::min(range.size, limit_)})) {
     const std::string name = file_name(part, Tier::cached);
@@ -170,17 +182,19 @@ void DiskCache::write(const SegmentPart& part, Bytes bytes, Tier tier) {
   part.write(file, bytes);
 }
 
-void DiskCache::check_room_to_keep(const std::string& asset, uint64_t bytes) const {
+void DiskCache::check_room_to_keep(const std::string& asset, uint64_t bytes, bool all_new) const {
   uint64_t others = 0;
   for (const CacheFolder::Listed& file : folder_->list()) {
-    if (file.is_kept() && !file.name.starts_with(asset)) others += file.bytes;
+    if (file.is_kept() && (all_new || !file.name.starts_with(asset))) others += file.bytes;
   }
   if (others + bytes <= limit_) return;
   fail(Cause::invalid,
        "{} will not fit in a disk cache of {}{}; raise --disk-cache-size, or choose a --level or --region",
        format_size(bytes), format_size(limit_),
-       others > 0 ? fmt::format(" beside the {} warmed before, in {}/*{}", format_size(others),
-                                folder_->path(), CacheFolder::kKept)
+       others > 0 ? fmt::format(" beside the {} warmed before, {}in {}", format_size(others),
+                                all_new ? "its earlier version " : "",
+                                all_new ? kept_files(asset)
+                                        : fmt::format("{}/*{}", folder_->path(), CacheFolder::kKept))
                   : "");
 }
 
@@ -194,7 +208,7 @@ void DiskCache::keep(const std::string& asset, const KeepList& list, bool supers
     bytes += std::count(wanted.begin(), wanted.end(), true) * kCachePageBytes;
     names.insert(file_name(whole, Tier::kept));
   }
-  check_room_to_keep(asset, bytes);
+  check_room_to_keep(asset, bytes, false);
 
   // Copying takes room, and so may evict what has not been moved yet.
   std::erase_if(segments, [&](const WantedSegment& one) { return move_to_kept(one.whole, one.pages); });

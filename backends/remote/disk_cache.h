@@ -5,6 +5,8 @@
 #pragma once
 
 #include <map>
+#include <mutex>
+#include <set>
 #include <vector>
 
 #include "backends/remote/cache_folder.h"
@@ -45,8 +47,9 @@ class DiskCache {
   // With no bytes, it writes the description alone.
   bool write(const CacheEntry& entry, uint64_t offset, Bytes bytes);
 
-  // These require a folder. Throws unless `bytes` of `asset` fit beside what is kept of others.
-  void check_room_to_keep(const std::string& asset, uint64_t bytes) const;
+  // These require a folder. Throws unless `bytes` of `asset` fit beside what is kept of others and, if they
+  // are `all_new`, of itself.
+  void check_room_to_keep(const std::string& asset, uint64_t bytes, bool all_new) const;
   // Throws if some of it has not stayed in the cache. `supersedes` drops what else is kept of the asset.
   void keep(const std::string& asset, const KeepList& list, bool supersedes);
   // A shell pattern for the files that hold what is kept of `asset`.
@@ -70,6 +73,11 @@ class DiskCache {
   std::optional<CacheFolder> folder_;
   const uint64_t limit_;
   bool has_warned_ = false;
+
+  // Kept pages that this process passes over, by key. A kept page may hold an edge of a block that nobody
+  // checked.
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> suspect_;
 };
 
 }  // namespace bvpfs

@@ -159,6 +159,28 @@ void Downloader::note_for_keeping(const Want& want) {
   if (want.range.size > 0) item->second.ranges.push_back(whole_pages(want.range, resource.version->size));
 }
 
+// A version that is kept and the one that has been read in its place, if there is such a pair.
+std::optional<std::pair<Sighting, Sighting>> Downloader::superseded(const KeepList& list) const {
+  const bool has_folder = list.files.size() > list.records.size();
+  for (const CacheEntry& record : list.records) {
+    const std::optional<Sighting> kept = cache_.describe(record, DiskCache::Tier::kept);
+    if (kept && (has_folder ? *kept != record.sighting : kept->version != record.sighting.version))
+      return std::pair(*kept, record.sighting);
+  }
+  return std::nullopt;
+}
+
+void Downloader::check_can_keep(const Owner& asset, uint64_t bytes, bool is_all) {
+  const auto versions = superseded(planner_.call([&] { return asset.to_keep; }));
+  if (versions && !is_all && versions->first.version.agrees_with(versions->second.version)) {
+    fail(Cause::invalid,
+         "the server cannot tell whether this is the version that was warmed before; warm all of it, or "
+         "delete {}",
+         cache_.kept_files(asset.cache_name));
+  }
+  cache_.check_room_to_keep(asset.cache_name, bytes, versions.has_value());
+}
+
 void Downloader::keep(const Owner& asset) {
   // A request is concluded a moment after its last bytes are delivered.
   while (!planner_.call([this] {
@@ -167,11 +189,7 @@ void Downloader::keep(const Owner& asset) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   const KeepList list = planner_.call([&] { return asset.to_keep; });
-  const bool has_folder = list.files.size() > list.records.size();
-  const bool supersedes = std::ranges::any_of(list.records, [&](const CacheEntry& record) {
-    const std::optional<Sighting> kept = cache_.describe(record, DiskCache::Tier::kept);
-    return kept && (has_folder ? *kept != record.sighting : kept->version != record.sighting.version);
-  });
+  const bool supersedes = superseded(list).has_value();
   writer_.call([&] { cache_.keep(asset.cache_name, list, supersedes); });
   if (supersedes) log(Severity::notice, "this replaces what was warmed of an earlier version");
 }

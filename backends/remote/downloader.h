@@ -42,6 +42,8 @@ class Downloader {
   // answer. Throws as a read would.
   std::vector<uint64_t> checksums_on_server(const std::shared_ptr<Resource>& resource,
                                             const std::vector<ByteRange>& ranges);
+  // As Backends::check_can_keep().
+  void check_can_keep(const Owner& asset, uint64_t bytes, bool is_all);
   // Makes what has been read of the asset stay in the disk cache. Requires RemoteOptions::keeps_what_is_read.
   void keep(const Owner& asset);
 
@@ -63,6 +65,7 @@ class Downloader {
   void plan(Run& run, bool may_download);
   std::vector<bool> pages_at_hand(const Run& run, const ByteRange& pages, bool counts_unfinished) const;
   void note_for_keeping(const Want& want);
+  std::optional<std::pair<Sighting, Sighting>> superseded(const KeepList& list) const;
   void add_spans(const Run& run, const ByteRange& pages, std::vector<bool>& at_hand);
   void attach(Want want);
   void deliver(const std::shared_ptr<Assembly>& assembly);

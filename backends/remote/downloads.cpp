@@ -246,7 +246,8 @@ void Downloader::conclude(const std::shared_ptr<Resource>& resource, Opening& op
     lane.typical_file_bytes = (3 * lane.typical_file_bytes + span->range.size) / 4;
     span->ready = span->filled;
     resource->spans.emplace(span->range.offset, span);
-    conclude(resource, span, {});
+    conclude(resource, span,
+             {.had_other_tag = resource->target->holds_manifest && resource->owner().versions->has_drifted});
   }
   for (auto run = parked.rbegin(); run != parked.rend(); ++run) enqueue(std::move(*run), true);
 }

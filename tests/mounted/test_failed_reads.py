@@ -32,8 +32,10 @@ def test_close_stats_and_unmount_report_a_failed_read(tmp_path, mount, flags):
 
     # Readahead runs into the damage, but this reader does not.
     innocent = os.open(mounted / "ct/level0/volume.npy", os.O_RDONLY)
-    for _ in range(40):
-        os.read(innocent, voxels[0].size)
+    for first in range(0, 40, 3):
+        os.posix_fadvise(innocent, 0, 0, os.POSIX_FADV_DONTNEED)
+        for page in range(first * 4, 40 * 4):
+            os.pread(innocent, 4096, page * 4096)
     failing = os.open(mounted / RAW, os.O_RDONLY | flags)
     assert read_or_errno(failing, voxels[:40].size, 8192) == errno.EIO
     with pytest.raises(OSError):

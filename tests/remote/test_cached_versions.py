@@ -173,3 +173,34 @@ def test_a_slice_of_a_giant_block_in_a_folder_is_warmed(web, site):
     run("warm", *options)
     assert run("cat", *options, "--offline").stdout == voxels[100].tobytes()
     assert web.sent() < voxels.size / 2
+
+
+@pytest.mark.parametrize("write", [publish, publish_packed])
+def test_a_second_warm_spares_the_first_where_the_version_is_weak(web, site, write):
+    web.alter(lambda _, response: response.headers.update({"ETag": "", "Last-Modified": ""}))
+    voxels = write(site / "a.saf")
+    url = f"{web.url}/a.saf"
+    run("warm", url, "--region", ":,:,:32")
+    run("warm", url, "--region", ":,:,32:", status=int(write is publish))
+    assert run("cat", url, "--offline", "--region", ":,:,:32").stdout == voxels[:32].tobytes()
+    run("warm", url)
+    assert run("cat", url, "--offline").stdout == voxels.tobytes()
+
+
+def test_a_damaged_edge_beside_a_warmed_block_is_mended(web, site):
+    voxels = publish_packed(site / "a.saf", block="128x128x32")
+    url = f"{web.url}/a.saf"
+    flip_on_the_way(web, voxels[32, 0, :16].tobytes())
+    run("warm", url, "--region", ":,:,:32")
+    web.recover()
+    assert run("cat", url).stdout == voxels.tobytes()
+    run("warm", url)
+    assert run("cat", url, "--offline").stdout == voxels.tobytes()
+
+
+def test_a_new_version_that_does_not_fit_beside_the_old_is_refused_at_once(web, site):
+    warm = ["warm", f"{web.url}/a.saf", "--disk-cache-size", "1800K"]
+    publish(site / "a.saf")
+    files = run(*warm).stderr.split()[-1]
+    voxels = publish(site / "a.saf", seed=1)
+    assert files in run(*warm, status=1).stderr and web.sent() < 1.5 * voxels.size

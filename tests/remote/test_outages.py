@@ -122,6 +122,22 @@ def test_forty_stalled_assets_do_not_hold_up_others(web, start_web, site, mount)
             reader.wait()
 
 
+def test_stalled_reads_do_not_hold_up_a_cached_level(web, site, mount):
+    layout = ["--dims", "1024x1024x96", "--type", "uint8", "--codec", "raw"]
+    run("pack", "ct=-", *layout, "-o", site / "a.bvp", input=noise((96, 1024, 1024)).tobytes())
+    run("warm", f"{web.url}/a.bvp", "--level", 3)
+    mounted = mount(f"{web.url}/a.bvp")
+    with opened(mounted / RAW, os.O_DIRECT) as file:
+        web.respond = lambda request: Response(502)
+        with subprocess.Popen(["dd", "bs=90M", "count=1", "status=none"], stdin=file) as reader:
+            wait_until(lambda: "waiting for" in mounted.log())
+            try:
+                coarse = subprocess.check_output(["cat", mounted / "ct/level3/volume.raw"], timeout=10)
+            finally:
+                reader.kill()
+    assert coarse == run("cat", site / "a.bvp", "--level", 3).stdout
+
+
 LOADERS = {
     "itk": "import SimpleITK as s, sys; image = s.ReadImage(sys.argv[1] + '.nii');"
     "sys.stdout.buffer.write(bytes(s.SimpleITK._GetMemoryViewFromImage(image)))",

@@ -69,7 +69,7 @@ def test_a_stalled_reader_ends_within_two_seconds(web, site, mount, code, flags,
     assert reader.wait(2) != 0
     web.recover()
     assert (mounted / RAW).read_bytes() == voxels.tobytes()
-    assert mounted.stats()["failed_files"] == []
+    assert number == signal.SIGINT or mounted.stats()["failed_files"] == []
 
 
 @each_reader
@@ -95,3 +95,22 @@ def test_ls_survives_being_stopped_but_not_ctrl_c(web, site, mount):
     stopped.send_signal(signal.SIGCONT)
     web.recover()
     assert stopped.communicate()[0].split() == [b"ct", b"manifest.json"]
+
+
+@pytest.mark.parametrize("flags", [0, os.O_DIRECT])
+@pytest.mark.parametrize("read", ["ctypes.CDLL(None).read(file, address, size)", "os.readv(file, [buffer])"])
+def test_close_reports_an_interrupted_read_unless_it_was_repeated(web, site, mount, read, flags):
+    publish(site / "a.saf")
+    mounted = mount(f"{web.url}/a.saf")
+    code = f"""
+signal.signal(signal.SIGTERM, lambda *_: None)
+address = ctypes.byref(ctypes.c_char.from_buffer(buffer))
+{read}
+os.close(file)"""
+    reader = stalled_reader(web, mounted / RAW, code, flags)
+    reader.terminate()
+    time.sleep(2)
+    web.recover()
+    is_repeated = read.startswith("os.")  # by Python
+    assert reader.wait(10) == (0 if is_repeated else 1)
+    assert mounted.stats()["failed_files"] == ([] if is_repeated else [RAW])

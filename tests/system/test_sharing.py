@@ -71,13 +71,14 @@ def test_a_found_asset_is_open_only_to_those_who_could_read_it(machine):
     for name in ["public", "secret", "owned", "grouped", "granted", "barred", "../private/hidden"]:
         write_sample(machine / f"srv/volumes/{name}.bvp")
     write_sample(machine / "srv/volumes/folder")
+    write_sample(machine / "srv/volumes/partly")
     machine.run(
         "sh",
         "-ec",
         """cd /srv/volumes; chmod 700 ../private; ln -s ../private/hidden.bvp link.bvp
         chmod 600 secret.bvp owned.bvp granted.bvp folder/blocks/1; chown daemon owned.bvp
         chgrp bin grouped.bvp; chmod 640 grouped.bvp; usermod -aG bin sys
-        setfacl -m u:sys:r granted.bvp; setfacl -m u:sys:- barred.bvp""",
+        setfacl -m u:sys:r granted.bvp; setfacl -m u:sys:- barred.bvp partly/blocks/2""",
     )
     everyone = {"root", "daemon", "bin", "sys"}
     readers = {
@@ -85,7 +86,7 @@ def test_a_found_asset_is_open_only_to_those_who_could_read_it(machine):
         "owned": {"root", "daemon"},
         "grouped": {"root", "bin", "sys"},
         "granted": {"root", "sys"},
-        "barred": everyone - {"sys"},
+        **dict.fromkeys(["barred", "partly"], everyone - {"sys"}),
         **dict.fromkeys(["secret", "link", "folder"], {"root"}),
     }
     machine.run("bvpfs", "mount", "/srv/volumes", machine.folder("/mnt/all"), "-o", "allow_other")
