@@ -33,11 +33,10 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
-# A static library of every source file in the current folder and in the SUBFOLDERS named.
+# A static library of every source file in the folders that follow its name.
 function(bvpfs_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SUBFOLDERS")
-  list(TRANSFORM arg_SUBFOLDERS APPEND "/*.cpp")
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${arg_SUBFOLDERS})
+  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   add_library(${name} STATIC ${sources})
 endfunction()
 

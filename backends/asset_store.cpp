@@ -7,7 +7,7 @@ namespace {
 
 void check_fit(const std::string& file, const Member& member, const MemberRead& what) {
   if (!what.range) {
-    if (member.size > what.most_bytes) fail_too_long(file, member.size, what.most_bytes);
+    if (member.size > what.max_bytes) fail_too_long(file, member.size, what.max_bytes);
     // Deflate adds a few bytes a block at worst, so this is an archive that would only waste memory.
     if (member.stored_size / 2 > member.size + kKiB)
       fail_too_long(file, member.stored_size, 2 * (member.size + kKiB));
@@ -116,7 +116,7 @@ uint64_t AssetStore::data_start(const Located& place) {
 }
 
 SharedBytes AssetStore::read(const MemberRead& what) {
-  const Located place = locate(what.member, what.range ? 0 : what.most_bytes);
+  const Located place = locate(what.member, what.range ? 0 : what.max_bytes);
   check_fit(place.object->name(), place.member, what);
   const ByteRange range =
       what.range ? ByteRange{data_start(place) + what.range->offset, what.range->size} : place.member.span();
@@ -144,7 +144,7 @@ Want AssetStore::want_for(const MemberRead& what) const {
   if (!in_archive(what.member)) {
     std::shared_ptr<Resource> resource = parts_.remote_files->resource(loose(what.member).file);
     if (what.range) return {std::move(resource), *what.range};
-    return {std::move(resource), {0, what.most_bytes}, Want::Fit::whole};
+    return {std::move(resource), {0, what.max_bytes}, Want::Fit::whole};
   }
   const Member& member = parts_.archive[what.member];
   check_fit(parts_.name, member, what);
@@ -222,7 +222,7 @@ void AssetStore::fetch(std::vector<Fetch> batch, Urgency urgency) {
                                           urgency == Urgency::demand ? Priority::demand : Priority::prefetch);
 }
 
-void AssetStore::hurry(const std::vector<MemberRead>& reads) {
+void AssetStore::promote(const std::vector<MemberRead>& reads) {
   std::vector<Want> wants;
   for (const MemberRead& what : reads) {
     if (!info(what.member).remote) continue;
@@ -234,15 +234,15 @@ void AssetStore::hurry(const std::vector<MemberRead>& reads) {
     if (what.range && info(what.member).has_crc)
       wants.push_back(want_for_header(parts_.archive[what.member]));
   }
-  if (!wants.empty()) parts_.remote_files->downloader().hurry(std::move(wants));
+  if (!wants.empty()) parts_.remote_files->downloader().promote(std::move(wants));
 }
 
-void AssetStore::distrust(MemberId id) {
+void AssetStore::invalidate(MemberId id) {
   if (!info(id).remote) return;
   Downloader& downloader = parts_.remote_files->downloader();
-  if (in_archive(id)) return downloader.distrust(parts_.remote_archive, parts_.archive[id].span());
+  if (in_archive(id)) return downloader.invalidate(parts_.remote_archive, parts_.archive[id].span());
   try {
-    downloader.distrust(parts_.remote_files->resource(loose(id).file), {0, kMostFileBytes});
+    downloader.invalidate(parts_.remote_files->resource(loose(id).file), {0, kMaxFileBytes});
   } catch (const Error&) {
     // Its URL is malformed, so nothing was read.
   }

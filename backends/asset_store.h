@@ -4,10 +4,10 @@
 
 #include <unordered_map>
 
-#include "backends/archive.h"
+#include "backends/archive/archive.h"
+#include "backends/file/local_folder.h"
 #include "backends/fingerprint.h"
-#include "backends/local_folder.h"
-#include "backends/remote/remote_folder.h"
+#include "backends/http/remote_folder.h"
 
 namespace bvpfs {
 
@@ -39,8 +39,8 @@ class AssetStore : public Store {
   void stream(MemberId id, const std::function<void(Bytes)>& sink) override;
 
   void fetch(std::vector<Fetch> batch, Urgency urgency) override;
-  void hurry(const std::vector<MemberRead>& reads) override;
-  void distrust(MemberId id) override;
+  void promote(const std::vector<MemberRead>& reads) override;
+  void invalidate(MemberId id) override;
 
   void finish_opening(bool has_checksums) override;
   Error explain(const Error& error) override;

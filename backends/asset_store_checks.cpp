@@ -16,7 +16,7 @@ void AssetStore::check_manifest(const ByteRange& span, Bytes bytes) {
     manifest_checksum_ = checksum(bytes);
     parts_.fingerprint.add(span.offset, bytes);
   } else if (checksum(bytes) != manifest_checksum_) {
-    distrust(manifest());
+    invalidate(manifest());
     throw explain({Cause::invalid, name() + ": the manifest is not what it was when it was opened"});
   }
 }

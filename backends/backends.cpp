@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "backends/asset_store.h"
-#include "core/log.h"
-#include "core/text.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
 
 namespace bvpfs {
 namespace {
@@ -162,7 +162,7 @@ AssetStore::Parts Backends::Shared::parts_of(const std::shared_ptr<RemoteFile>& 
 // What could not be opened is not kept.
 Error Backends::Shared::explain(const Error& error, const RemoteFile& file) {
   if (error.cause() != Cause::invalid) return error;
-  downloader().distrust(file.resource(), {0, file.size()});
+  downloader().invalidate(file.resource(), {0, file.size()});
   return file.resource()->owner().versions->has_drifted ? changed_error(file.resource()->location()) : error;
 }
 

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "backends/remote/options.h"
+#include "backends/http/options.h"
 #include "backends/url.h"
-#include "core/memory_pool.h"
-#include "core/statistics.h"
-#include "core/store.h"
+#include "core/base/memory_pool.h"
+#include "core/base/statistics.h"
+#include "core/volume/store.h"
 
 namespace bvpfs {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/object.h"
-#include "core/checksum.h"
+#include "core/base/checksum.h"
 
 namespace bvpfs {
 

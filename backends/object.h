@@ -5,9 +5,9 @@
 #include <functional>
 #include <string>
 
-#include "core/checksum.h"
-#include "core/memory_pool.h"
-#include "core/store.h"
+#include "core/base/checksum.h"
+#include "core/base/memory_pool.h"
+#include "core/volume/store.h"
 
 namespace bvpfs {
 

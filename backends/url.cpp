@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "core/text.h"
+#include "core/base/text.h"
 
 namespace bvpfs {
 

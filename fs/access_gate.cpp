@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/file.h"
+#include "core/base/file.h"
 
 namespace bvpfs {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "core/store.h"
+#include "core/volume/store.h"
 #include "fs/caller.h"
 
 namespace bvpfs {

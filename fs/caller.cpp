@@ -2,9 +2,9 @@
 
 #include <csignal>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/base/text.h"
 
 namespace bvpfs {
 namespace {

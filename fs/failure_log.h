@@ -4,8 +4,8 @@
 #include <mutex>
 #include <string>
 
-#include "core/error.h"
-#include "core/log.h"
+#include "core/base/error.h"
+#include "core/base/log.h"
 
 namespace bvpfs {
 
@@ -28,7 +28,7 @@ class FailureLog {
       lines_ = 0;
       last_.clear();
     }
-    if (message == last_ || ++lines_ > kMostLinesASecond) return;
+    if (message == last_ || ++lines_ > kMaxLinesASecond) return;
     log(Severity::error, message);
     last_ = std::move(message);
   }
@@ -49,7 +49,7 @@ class FailureLog {
   }
 
  private:
-  static constexpr int kMostLinesASecond = 20;
+  static constexpr int kMaxLinesASecond = 20;
 
   static std::string message_of(const std::exception_ptr& error) try {
     std::rethrow_exception(error);

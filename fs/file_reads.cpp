@@ -10,7 +10,7 @@ struct FileReads::Read {
   ByteRange range;
   bool is_seen_by_reader;
   Buffer buffer;
-  Loan loan;
+  GatherList gather;
 
   const void* volume() const { return file->node.volume; }
 };
@@ -41,7 +41,7 @@ void FileReads::start(const std::shared_ptr<Read>& read) {
   reader_.read(
       *node.volume, node.voxels.offset + offset + header.size() - text.size(),
       read->buffer.bytes().subspan(header.size()),
-      [this, read](const std::exception_ptr& error) { finish(read, error); }, &read->loan);
+      [this, read](const std::exception_ptr& error) { finish(read, error); }, &read->gather);
 }
 
 void FileReads::finish(const std::shared_ptr<Read>& read, const std::exception_ptr& error) {
@@ -51,10 +51,10 @@ void FileReads::finish(const std::shared_ptr<Read>& read, const std::exception_p
     std::atomic<uint64_t>& interrupted_at = read->file->interrupted_at;
     if (interrupted_at - read->range.offset < read->range.size && read->reply->is_wanted())
       interrupted_at = OpenFile::kNowhere;
-    read->reply->send(read->loan.parts(read->buffer.bytes()));
+    read->reply->send(read->gather.parts(read->buffer.bytes()));
   } else if (is_outage && waits_out_outages_ && read->reply->is_wanted()) {
     log_.report_wait(inodes_.path(inode), error);
-    read->loan = {};
+    read->gather = {};
     read->buffer = {};
     return queue_.restart(later(read));
   } else {

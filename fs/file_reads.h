@@ -1,7 +1,7 @@
 // Open files, and what becomes of their reads.
 #pragma once
 
-#include "core/trace.h"
+#include "core/base/trace.h"
 #include "fs/failure_log.h"
 #include "fs/inode_table.h"
 #include "fs/read_queue.h"

@@ -6,8 +6,8 @@
 
 #include <climits>
 
-#include "core/error.h"
-#include "core/read/availability.h"
+#include "core/base/error.h"
+#include "core/engine/availability.h"
 #include "fs/file_reads.h"
 #include "fs/pending_requests.h"
 #include "fs/request_loop.h"
@@ -288,7 +288,7 @@ fuse_lowlevel_ops Server::operations() {
   ops.init = [](void* server, fuse_conn_info* connection) {
     // A reply is one writev(), with a header, and each lent run may have a gap in front of it.
     connection->max_write = std::min<unsigned>(connection->max_write, kMiB);
-    static_assert(kMiB / Loan::kShortestRun * 2 + 2 <= IOV_MAX);
+    static_assert(kMiB / GatherList::kShortestRun * 2 + 2 <= IOV_MAX);
     connection->max_background = connection->congestion_threshold = UINT16_MAX;  // see ReadQueue
     // Nothing changes under the kernel's cache, and requests are too small to be worth a pipe.
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);

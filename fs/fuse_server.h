@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "core/file.h"
-#include "core/trace.h"
+#include "core/base/file.h"
+#include "core/base/trace.h"
 #include "fs/stats_report.h"
 #include "fs/tree.h"
 

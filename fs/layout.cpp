@@ -2,11 +2,11 @@
 
 #include <deque>
 
-#include "core/error.h"
-#include "core/folder_names.h"
-#include "core/formats/import.h"
-#include "core/formats/view.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/folder_names.h"
+#include "core/base/text.h"
+#include "core/imports/import.h"
+#include "core/views/view.h"
 
 namespace bvpfs {
 namespace {

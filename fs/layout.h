@@ -1,7 +1,7 @@
 // Which files a mount shows, and under what names.
 #pragma once
 
-#include "core/bvp/asset.h"
+#include "core/sources/bvp/asset.h"
 #include "fs/stats_report.h"
 #include "fs/tree.h"
 

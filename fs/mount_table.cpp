@@ -12,10 +12,10 @@
 #include <filesystem>
 #include <vector>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/log.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
 
 namespace bvpfs {
 namespace {

@@ -9,7 +9,7 @@
 
 #include <csignal>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 namespace bvpfs {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/memory_reserve.h"
+#include "core/base/memory_reserve.h"
 
 namespace bvpfs {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <unordered_map>
 
-#include "core/read/workers.h"
+#include "core/base/workers.h"
 
 namespace bvpfs {
 

@@ -15,8 +15,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/error.h"
-#include "core/read/workers.h"
+#include "core/base/error.h"
+#include "core/base/workers.h"
 
 namespace bvpfs {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/read/reader.h"
+#include "core/engine/reader.h"
 #include "fs/access_gate.h"
 
 namespace bvpfs {

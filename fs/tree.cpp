@@ -1,8 +1,8 @@
 #include "fs/tree.h"
 
-#include "core/error.h"
-#include "core/log.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
 
 namespace bvpfs {
 

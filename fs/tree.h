@@ -11,7 +11,7 @@
 #include <mutex>
 #include <variant>
 
-#include "core/read/reader.h"
+#include "core/engine/reader.h"
 #include "fs/access_gate.h"
 
 namespace bvpfs {

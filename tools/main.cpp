@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "backends/url.h"
-#include "core/error.h"
-#include "core/file.h"
-#include "core/log.h"
-#include "tools/help.h"
-#include "tools/mount_options.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "tools/cli/help.h"
+#include "tools/cli/mount_options.h"
 
 namespace bvpfs {
 namespace {

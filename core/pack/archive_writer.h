@@ -1,4 +1,4 @@
-// The three containers. The same members in the same order give the same bytes.
+// Where the members of a new asset go. The same members in the same order give the same bytes.
 #pragma once
 
 #include <memory>
@@ -7,8 +7,6 @@
 #include "core/pack/staged_output.h"
 
 namespace bvpfs {
-
-enum class Container { saf, zip, folder };
 
 // Names must need no escaping in JSON or in a URL.
 class ArchiveWriter {
@@ -23,9 +21,10 @@ class ArchiveWriter {
   virtual void finish(std::string_view manifest) = 0;
 };
 
-// `header_bytes` is a generous guess at the size of the index and the manifest. Too low a one costs time.
-std::unique_ptr<ArchiveWriter> write_saf(const File& file, uint64_t header_bytes);
-std::unique_ptr<ArchiveWriter> write_zip(const File& file);
-std::unique_ptr<ArchiveWriter> write_folder(StagedOutput& output);
+// Creates the output. `header_bytes` is a generous guess at the size of the index and the manifest. Too low a
+// one costs time.
+using Container = std::unique_ptr<ArchiveWriter> (*)(StagedOutput& output, uint64_t header_bytes);
+
+std::unique_ptr<ArchiveWriter> write_folder(StagedOutput& output, uint64_t header_bytes);
 
 }  // namespace bvpfs

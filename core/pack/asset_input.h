@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/read/reader.h"
-#include "core/volume_input.h"
+#include "core/engine/reader.h"
+#include "core/volume/volume_input.h"
 
 namespace bvpfs {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/bvp/byte_lanes.h"
+#include "core/codecs/byte_lanes.h"
 
 namespace bvpfs {
 namespace {

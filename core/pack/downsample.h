@@ -1,8 +1,8 @@
 // The next coarser level. Each of its voxels stands for the 2x2x2 that it covers, or fewer at an odd edge.
 #pragma once
 
-#include "core/bytes.h"
-#include "core/voxel_type.h"
+#include "core/base/bytes.h"
+#include "core/volume/voxel_type.h"
 
 namespace bvpfs {
 

@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/base/sync.h"
 #include "core/pack/archive_writer.h"
-#include "core/pack/sync.h"
 
 namespace bvpfs {
 namespace {
@@ -48,7 +48,7 @@ class FolderWriter final : public ArchiveWriter {
 
 }  // namespace
 
-std::unique_ptr<ArchiveWriter> write_folder(StagedOutput& output) {
+std::unique_ptr<ArchiveWriter> write_folder(StagedOutput& output, uint64_t /*header_bytes*/) {
   return std::make_unique<FolderWriter>(output);
 }
 

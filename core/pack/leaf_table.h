@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/bvp/block_graph.h"
-#include "core/memory_pool.h"
+#include "core/base/memory_pool.h"
 #include "core/pack/archive_writer.h"
+#include "core/sources/bvp/block_graph.h"
 
 namespace bvpfs {
 

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/json_text.h"
-#include "core/metadata_checksum.h"
+#include "core/base/json_text.h"
+#include "core/sources/bvp/metadata_checksum.h"
 
 namespace bvpfs {
 namespace {

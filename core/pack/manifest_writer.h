@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/bvp/asset.h"
 #include "core/pack/modality_packer.h"
+#include "core/sources/bvp/asset.h"
 
 namespace bvpfs {
 

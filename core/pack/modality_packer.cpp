@@ -1,16 +1,16 @@
 #include "core/pack/modality_packer.h"
 
-#include "core/bvp/byte_lanes.h"
-#include "core/checksum.h"
+#include "core/base/checksum.h"
+#include "core/codecs/byte_lanes.h"
 #include "core/pack/downsample.h"
 #include "core/pack/value_range.h"
 
 namespace bvpfs {
 namespace {
 
-constexpr uint64_t kMostReadAheadBytes = 256 * kMiB;
-constexpr uint64_t kMostEncodingBytes = 32 * kMiB;  // in blocks that wait for their turn to be written
-constexpr uint64_t kBaseKeyBytes = 64;              // what a differential leaf adds to the manifest, at most
+constexpr uint64_t kMaxReadAheadBytes = 256 * kMiB;
+constexpr uint64_t kMaxEncodingBytes = 32 * kMiB;  // in blocks that wait for their turn to be written
+constexpr uint64_t kBaseKeyBytes = 64;             // what a differential leaf adds to the manifest, at most
 
 class ModalityPacker {
  public:
@@ -37,7 +37,7 @@ class ModalityPacker {
       slices_read += depth;
     };
 
-    const bool reads_ahead = finest.slab.size() <= kMostReadAheadBytes && finest.plan.slab_depth < all_slices;
+    const bool reads_ahead = finest.slab.size() <= kMaxReadAheadBytes && finest.plan.slab_depth < all_slices;
     Buffer ahead = reads_ahead ? shop_.memory.allocate(finest.slab.size()) : Buffer();
     read_into(finest.slab);
     for (uint64_t done = 0; done < all_slices;) {
@@ -83,7 +83,7 @@ class ModalityPacker {
     const uint64_t layer = plan.grid()[0] * plan.grid()[1];
     const uint64_t first = level.z / plan.block[2] * layer;
     const uint64_t block_bytes = product(plan.block) * info_.format.element_bytes;
-    const size_t window = std::clamp<uint64_t>(kMostEncodingBytes / block_bytes, 2, 32 * shop_.team.size());
+    const size_t window = std::clamp<uint64_t>(kMaxEncodingBytes / block_bytes, 2, 32 * shop_.team.size());
 
     std::vector<EncodedCell> cells(window);
     shop_.team.run_in_order(
@@ -130,7 +130,7 @@ class ModalityPacker {
   // What does not shrink is stored raw.
   EncodedLeaf encode(Bytes voxels, const BlockLayout& layout) const {
     EncodedLeaf encoded{{layout.size, modality_.format},
-                        shop_.memory.allocate(most_encoded_bytes(voxels.size()))};
+                        shop_.memory.allocate(max_encoded_bytes(voxels.size()))};
     for (const Encoding encoding : {shop_.options.encoding, Encoding::raw}) {
       encoded.leaf.encoding = encoding;
       encoded.leaf.stored_bytes =

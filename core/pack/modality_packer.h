@@ -8,7 +8,7 @@
 #include "core/pack/leaf_table.h"
 #include "core/pack/plan.h"
 #include "core/pack/team.h"
-#include "core/volume_input.h"
+#include "core/volume/volume_input.h"
 
 namespace bvpfs {
 

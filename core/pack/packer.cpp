@@ -1,10 +1,10 @@
 #include "core/pack/packer.h"
 
-#include "core/bvp/limits.h"
-#include "core/bvp/manifest_check.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/pack/manifest_writer.h"
-#include "core/text.h"
+#include "core/sources/bvp/limits.h"
+#include "core/sources/bvp/manifest_check.h"
 
 namespace bvpfs {
 namespace {
@@ -12,12 +12,12 @@ namespace {
 constexpr uint64_t kHeaderBytesPerBlock = 232;  // of manifest and index, generously
 
 void check_counts(const std::vector<PackInput>& inputs) {
-  if (inputs.size() > kMostModalities)
-    fail(Cause::invalid, "more than the limit of {} modalities", kMostModalities);
+  if (inputs.size() > kMaxModalities)
+    fail(Cause::invalid, "more than the limit of {} modalities", kMaxModalities);
   uint64_t labels = 0;
   for (const PackInput& input : inputs) labels += input.info.labels.size();
-  if (labels > kMostPackedLabels)
-    fail(Cause::invalid, "more than the limit of {} named labels", kMostPackedLabels);
+  if (labels > kMaxPackedLabels)
+    fail(Cause::invalid, "more than the limit of {} named labels", kMaxPackedLabels);
 }
 
 PackedModality plan_modality(const PackInput& input, const PackOptions& options,
@@ -37,21 +37,15 @@ uint64_t guess_header_bytes(const std::vector<PackedModality>& modalities) {
   for (const PackedModality& modality : modalities) {
     for (const PackedLevel& level : modality.levels) {
       blocks += (product(level.plan.grid()) + 1) * modality.info.frames;
-      if (blocks > kMostPackedBlockUses) {
+      if (blocks > kMaxPackedBlockUses) {
         fail(Cause::usage, "the asset would have over {} blocks; choose a larger --block",
-             kMostPackedBlockUses);
+             kMaxPackedBlockUses);
       }
     }
     text_bytes += 16 * kKiB;
     for (const Label& label : modality.info.labels) text_bytes += label.name.size() + 64;
   }
   return blocks * kHeaderBytesPerBlock + text_bytes;
-}
-
-std::unique_ptr<ArchiveWriter> create(StagedOutput& output, Container container, uint64_t header_bytes) {
-  if (container == Container::saf) return write_saf(output.create_file(), header_bytes);
-  if (container == Container::zip) return write_zip(output.create_file());
-  return write_folder(output);
 }
 
 }  // namespace
@@ -61,8 +55,7 @@ uint64_t pack(const PackJob& job, StagedOutput& output) {
   std::vector<Format> formats;
   std::vector<PackedModality> modalities;
   for (const PackInput& input : job.inputs) modalities.push_back(plan_modality(input, job.options, formats));
-  const std::unique_ptr<ArchiveWriter> archive =
-      create(output, job.container, guess_header_bytes(modalities));
+  const std::unique_ptr<ArchiveWriter> archive = job.container(output, guess_header_bytes(modalities));
 
   MemoryPool memory(kGiB);
   LeafTable leaves(*archive, output, memory);
@@ -73,9 +66,9 @@ uint64_t pack(const PackJob& job, StagedOutput& output) {
   }
 
   const std::string manifest = write_manifest(job.notes, formats, modalities, leaves);
-  if (manifest.size() > kMostManifestBytes) {
+  if (manifest.size() > kMaxManifestBytes) {
     fail(Cause::invalid, "the manifest would be over {}; choose a larger --block",
-         format_size(kMostManifestBytes));
+         format_size(kMaxManifestBytes));
   }
   check_manifest(bytes_of(manifest), output.name() + " would be unreadable");
   archive->finish(manifest);

@@ -4,11 +4,11 @@
 
 #include <functional>
 
-#include "core/bvp/asset.h"
-#include "core/input_files.h"
+#include "core/base/input_files.h"
 #include "core/pack/archive_writer.h"
 #include "core/pack/plan.h"
-#include "core/volume_input.h"
+#include "core/sources/bvp/asset.h"
+#include "core/volume/volume_input.h"
 
 namespace bvpfs {
 
@@ -24,7 +24,7 @@ struct PackJob {
   std::vector<PackInput> inputs;
   InputFiles files;  // nothing is published if one of these has changed
   AssetNotes notes;
-  Container container = Container::saf;
+  Container container = nullptr;
   PackOptions options;
   std::function<void(uint64_t bytes)> on_progress = [](uint64_t) {};  // with each amount of input packed
 };

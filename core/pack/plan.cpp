@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "core/bvp/limits.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/base/memory_governor.h"
+#include "core/base/text.h"
 #include "core/pack/downsample.h"
-#include "core/read/memory_governor.h"
-#include "core/text.h"
+#include "core/sources/bvp/limits.h"
 
 namespace bvpfs {
 namespace {
@@ -21,19 +21,19 @@ void check_limits(const VolumeInfo& info) {
   double bytes = static_cast<double>(info.frames) * info.format.element_bytes;
   for (const uint64_t extent : info.elements()) bytes *= static_cast<double>(extent);
   if (bytes == 0) fail(Cause::invalid, "the volume is empty");
-  if (bytes >= static_cast<double>(kMostVolumeBytes))
+  if (bytes >= static_cast<double>(kMaxVolumeBytes))
     fail(Cause::invalid, "the volume is over the limit of 2^62 bytes");
-  if (info.format.element_bytes > kMostElementBytes) {
+  if (info.format.element_bytes > kMaxElementBytes) {
     fail(Cause::invalid, "a voxel of {} has {} bytes, over the limit of {}", to_string(info.format),
-         info.format.element_bytes, kMostElementBytes);
+         info.format.element_bytes, kMaxElementBytes);
   }
   for (int axis = 0; axis < 3; ++axis) {
     if (std::isfinite(info.geometry.spacing[axis] * 2 * static_cast<double>(info.dimensions[axis]))) continue;
     fail(Cause::invalid, "a spacing of {} mm is too large; give another with --spacing",
          info.geometry.spacing[axis]);
   }
-  if (info.frames > kMostFrames)
-    fail(Cause::invalid, "{} frames are over the limit of {}", info.frames, kMostFrames);
+  if (info.frames > kMaxFrames)
+    fail(Cause::invalid, "{} frames are over the limit of {}", info.frames, kMaxFrames);
 }
 
 Vec3 chosen_block(const Vec3& voxels, const Format& format) {
@@ -55,9 +55,9 @@ void check_block(const Vec3& block, const VolumeInfo& info, const PackOptions& o
     fail(Cause::usage, "blocks of {} are over the limit of {} for {}; choose a smaller --block",
          format_size(bytes), format_size(most), option);
   };
-  if (options.differential && info.frames > 1) limit(kMostDifferentialBytes, "--differential");
+  if (options.differential && info.frames > 1) limit(kMaxDifferentialBytes, "--differential");
   const Codec& codec = codec_for(options.encoding);
-  if (!codec.extension.empty()) limit(kMostUnstreamedBlockBytes, codec.name);
+  if (!codec.extension.empty()) limit(kMaxUnstreamedBlockBytes, codec.name);
 }
 
 // Thin layers are taken several at a time, so that every thread has work.
@@ -75,23 +75,23 @@ uint64_t slab_depth(const LevelPlan& level, uint32_t element_bytes, bool in_pair
 }  // namespace
 
 Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes,
-                         uint64_t most_slab_bytes) {
+                         uint64_t max_slab_bytes) {
   // The kernel reads whole pages, so up to a page of length in x costs a mount's readers nothing, while
   // height and depth do. Blocks of full width are also served from the cache with no copy.
   constexpr uint64_t kPage = 4 * kKiB;
   constexpr uint64_t kFewBlocks = 16 * 1024;  // up to twice this, which is a manifest of 5 MB
-  const uint64_t least_bytes = total_bytes < 256 * kMiB ? 64 * kKiB : 128 * kKiB;
-  const uint64_t most_bytes = std::clamp(std::bit_floor(total_bytes / kFewBlocks), least_bytes, 4 * kMiB);
-  const uint64_t most_depth = most_slab_bytes / Pitch::dense(size, element_bytes).slice;
+  const uint64_t min_bytes = total_bytes < 256 * kMiB ? 64 * kKiB : 128 * kKiB;
+  const uint64_t max_bytes = std::clamp(std::bit_floor(total_bytes / kFewBlocks), min_bytes, 4 * kMiB);
+  const uint64_t max_depth = max_slab_bytes / Pitch::dense(size, element_bytes).slice;
 
   // Equal parts of a row, each from one page to two.
   Vec3 shape{divide_up(size[0], std::clamp<uint64_t>(size[0] * element_bytes / kPage, 1, size[0])), 1, 1};
   while (true) {
-    const bool can_deepen = shape[2] < size[2] && 2 * shape[2] <= most_depth;
+    const bool can_deepen = shape[2] < size[2] && 2 * shape[2] <= max_depth;
     const int axis = shape[1] < size[1] && (shape[1] <= shape[2] || !can_deepen) ? 1 : can_deepen ? 2 : 0;
     Vec3 grown = shape;
     grown[axis] = std::min(2 * shape[axis], size[axis]);
-    if (grown == shape || product(grown) * element_bytes > most_bytes) return shape;
+    if (grown == shape || product(grown) * element_bytes > max_bytes) return shape;
     shape = grown;
   }
 }
@@ -108,12 +108,12 @@ std::vector<LevelPlan> plan_levels(const VolumeInfo& info, const PackOptions& op
     const uint64_t edge = *std::max_element(size.begin(), size.end());
     const bool is_last = options.levels ? levels.size() + 1 == *options.levels || edge == 1
                                         : edge <= kThumbnailEdge || !info.format.type;
-    const uint64_t most_slab_bytes = (levels.empty() ? 256 : 64) * kMiB;  // all levels hold theirs at once
+    const uint64_t max_slab_bytes = (levels.empty() ? 256 : 64) * kMiB;  // all levels hold theirs at once
     LevelPlan level{size};
     level.block = options.block
                       ? at_most(chosen_block(*options.block, info.format), size)
                       : default_block_shape(size, element_bytes, product(size) * element_bytes * info.frames,
-                                            most_slab_bytes);
+                                            max_slab_bytes);
     check_block(level.block, info, options);
     level.slab_depth = slab_depth(level, element_bytes, !is_last);
     levels.push_back(level);

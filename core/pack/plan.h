@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/bvp/codec.h"
-#include "core/volume_info.h"
+#include "core/codecs/codec.h"
+#include "core/volume/volume_info.h"
 
 namespace bvpfs {
 
@@ -41,9 +41,9 @@ inline Vec3 in_voxels(const Vec3& elements, const Format& format) {
 }
 
 // For a level of `size` that has `total_bytes` over all its frames. A layer of the blocks
-// stays within `most_slab_bytes` if one slice does.
+// stays within `max_slab_bytes` if one slice does.
 Vec3 default_block_shape(const Vec3& size, uint32_t element_bytes, uint64_t total_bytes,
-                         uint64_t most_slab_bytes);
+                         uint64_t max_slab_bytes);
 
 // Full resolution first. Throws if the options do not suit the volume, or it is past a limit.
 std::vector<LevelPlan> plan_levels(const VolumeInfo& info, const PackOptions& options);

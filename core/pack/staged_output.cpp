@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <random>
 
-#include "core/error.h"
-#include "core/pack/sync.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/sync.h"
+#include "core/base/text.h"
 
 namespace bvpfs {
 namespace {

@@ -6,8 +6,8 @@
 #include <set>
 #include <string>
 
-#include "core/file.h"
-#include "core/input_files.h"
+#include "core/base/file.h"
+#include "core/base/input_files.h"
 
 namespace bvpfs {
 

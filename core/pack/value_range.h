@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "core/bytes.h"
-#include "core/voxel_type.h"
+#include "core/base/bytes.h"
+#include "core/volume/voxel_type.h"
 
 namespace bvpfs {
 

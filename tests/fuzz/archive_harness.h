@@ -1,7 +1,7 @@
 // Lists an archive that is held in memory, and takes out each member in both ways.
 #pragma once
 
-#include "backends/archive.h"
+#include "backends/archive/archive.h"
 
 namespace bvpfs::fuzz {
 

@@ -2,8 +2,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "core/bvp/codec.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/codecs/codec.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bvpfs;
@@ -21,7 +21,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   std::vector<uint8_t> block(layout.bytes());
   for (size_t at = 0; at < block.size(); ++at) block[at] = rest[at % rest.size()];
-  std::vector<uint8_t> encoded(most_encoded_bytes(block.size()));
+  std::vector<uint8_t> encoded(max_encoded_bytes(block.size()));
   encoded.resize(codec.encode(block, layout, data[0] & 4 ? Effort::fast : Effort::normal, encoded));
   codec.decode(encoded, layout, decoded, decoded.size());
   if (decoded != block) std::abort();

@@ -1,15 +1,15 @@
 // Any file is imported or refused, and what is imported can be shown in every view that claims so.
-#include "core/formats/import.h"
+#include "core/imports/import.h"
 
 #include <sys/mman.h>
 
 #include <cstdlib>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/formats/importers.h"
-#include "core/formats/view.h"
-#include "core/text.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "core/base/text.h"
+#include "core/imports/importers.h"
+#include "core/views/view.h"
 
 namespace {
 

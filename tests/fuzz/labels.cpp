@@ -1,9 +1,9 @@
 // A label table is refused, or survives being written as labels.tsv and read again.
-#include "core/formats/labels.h"
+#include "core/imports/labels.h"
 
 #include <cstdlib>
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace bvpfs;

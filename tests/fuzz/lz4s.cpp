@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <optional>
 
-#include "core/bvp/lz4s_decode.h"
-#include "core/error.h"
+#include "core/base/error.h"
+#include "core/codecs/lz4s_decode.h"
 
 namespace bvpfs {
 namespace {

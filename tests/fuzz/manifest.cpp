@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <random>
 
-#include "core/bvp/asset.h"
-#include "core/formats/view.h"
-#include "core/read/reader.h"
+#include "core/engine/reader.h"
+#include "core/sources/bvp/asset.h"
+#include "core/views/view.h"
 #include "tests/support/memory_store.h"
 
 namespace bvpfs {

@@ -1,6 +1,6 @@
-#include "core/trace.h"
+#include "core/base/trace.h"
 
-#include "core/error.h"
+#include "core/base/error.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {

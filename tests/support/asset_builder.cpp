@@ -32,7 +32,7 @@ std::string lively_bytes(size_t size, Random& random) {
 }
 
 std::string encoded(Encoding encoding, const std::string& bytes, const BlockLayout& layout) {
-  std::string data(most_encoded_bytes(bytes.size()), '\0');
+  std::string data(max_encoded_bytes(bytes.size()), '\0');
   data.resize(codec_for(encoding).encode(bytes_of(bytes), layout, Effort::fast, writable(data)));
   return data;
 }

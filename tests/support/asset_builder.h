@@ -3,8 +3,8 @@
 
 #include <random>
 
-#include "core/bvp/asset.h"
-#include "core/read/reader.h"
+#include "core/engine/reader.h"
+#include "core/sources/bvp/asset.h"
 #include "tests/support/memory_store.h"
 
 namespace bvpfs::test {

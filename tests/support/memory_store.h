@@ -5,9 +5,9 @@
 #include <map>
 #include <mutex>
 
-#include "core/error.h"
-#include "core/read/workers.h"
-#include "core/store.h"
+#include "core/base/error.h"
+#include "core/base/workers.h"
+#include "core/volume/store.h"
 
 namespace bvpfs::test {
 
@@ -19,7 +19,7 @@ class MemoryStore final : public Store {
 
   std::atomic<bool> is_failing = false;
   std::atomic<uint64_t> reads = 0;
-  std::atomic<uint64_t> hurried = 0;
+  std::atomic<uint64_t> promoted = 0;
   std::mutex network;  // no fetch is delivered while a test holds it
 
   std::string name() const override { return "memory"; }
@@ -39,7 +39,7 @@ class MemoryStore final : public Store {
     ++reads;
     if (is_failing) fail(Cause::io, "the store is down");
     const Bytes all = contents(what.member);
-    if (what.range ? what.range->offset + what.range->size > all.size() : all.size() > what.most_bytes) {
+    if (what.range ? what.range->offset + what.range->size > all.size() : all.size() > what.max_bytes) {
       fail(Cause::invalid, "the member has the wrong size");
     }
     return {what.range ? all.subspan(what.range->offset, what.range->size) : all};
@@ -60,8 +60,8 @@ class MemoryStore final : public Store {
       });
     }
   }
-  void hurry(const std::vector<MemberRead>& overdue) override { hurried += overdue.size(); }
-  void distrust(MemberId) override {}
+  void promote(const std::vector<MemberRead>& overdue) override { promoted += overdue.size(); }
+  void invalidate(MemberId) override {}
 
  private:
   Bytes contents(MemberId member) const {

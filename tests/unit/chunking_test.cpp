@@ -2,8 +2,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/read/memory_governor.h"
-#include "core/read/prefetcher.h"
+#include "core/base/memory_governor.h"
+#include "core/engine/prefetcher.h"
 #include "tests/support/asset_builder.h"
 #include "tests/support/catch.h"
 

@@ -1,12 +1,12 @@
-#include "core/bvp/codec.h"
+#include "core/codecs/codec.h"
 
 #include <cmath>
 #include <numeric>
 #include <random>
 
-#include "core/convert.h"
 #include "core/pack/plan.h"
 #include "core/pack/team.h"
+#include "core/select/convert.h"
 #include "tests/support/catch.h"
 
 namespace bvpfs {
@@ -30,7 +30,7 @@ Data textured(size_t size, std::mt19937& random) {
 
 Data encoded(Encoding encoding, const Data& block, const BlockLayout& layout,
              Effort effort = Effort::normal) {
-  Data out(most_encoded_bytes(block.size()));
+  Data out(max_encoded_bytes(block.size()));
   out.resize(codec_for(encoding).encode(block, layout, effort, out));
   return out;
 }

@@ -4,10 +4,10 @@
 #include <future>
 #include <random>
 
-#include "core/file.h"
-#include "core/formats/importers.h"
-#include "core/formats/labels.h"
-#include "core/formats/view.h"
+#include "core/base/file.h"
+#include "core/imports/importers.h"
+#include "core/imports/labels.h"
+#include "core/views/view.h"
 #include "tests/support/catch.h"
 
 namespace bvpfs {

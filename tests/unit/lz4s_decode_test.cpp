@@ -1,4 +1,4 @@
-#include "core/bvp/lz4s_decode.h"
+#include "core/codecs/lz4s_decode.h"
 
 #include "tests/support/asset_builder.h"
 #include "tests/support/catch.h"

@@ -161,13 +161,13 @@ TEST_CASE("long runs are lent from the cache, and outlive their eviction", "[rea
   test.read(volume, 0, all.size());
 
   std::vector<uint8_t> out(all.size() - 11);
-  Loan loan;
+  GatherList gather;
   test.reader.read(
-      volume, 7, out, [](const std::exception_ptr& error) { CHECK(!error); }, &loan);
+      volume, 7, out, [](const std::exception_ptr& error) { CHECK(!error); }, &gather);
   test.memory.set_limit(0);
   std::string joined;
-  for (const Bytes part : loan.parts(out)) joined += text_of(part);
-  CHECK(loan.parts(out).size() > 9);
+  for (const Bytes part : gather.parts(out)) joined += text_of(part);
+  CHECK(gather.parts(out).size() > 9);
   CHECK((joined == all.substr(7, out.size())));
 }
 

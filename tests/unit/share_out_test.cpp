@@ -1,8 +1,8 @@
-#include "core/read/share_out.h"
+#include "core/base/share_out.h"
 
 #include <future>
 
-#include "core/error.h"
+#include "core/base/error.h"
 #include "tests/support/catch.h"
 
 namespace bvpfs {

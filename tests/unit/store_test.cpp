@@ -10,9 +10,9 @@
 #include <random>
 
 #include "backends/backends.h"
-#include "backends/remote/s3.h"
-#include "core/file.h"
-#include "core/inbox.h"
+#include "backends/http/s3.h"
+#include "core/base/file.h"
+#include "core/volume/inbox.h"
 #include "tests/support/catch.h"
 
 namespace bvpfs {
@@ -146,7 +146,7 @@ unsigned fetch_at_random(const Opened& opened, unsigned seed) {
     }
     const MemberRead last = batch.back().what;
     opened.store->fetch(std::move(batch), urgency);
-    opened.store->hurry({last});
+    opened.store->promote({last});
   }
   unsigned wrong = 0;
   for (size_t count = 0; count < expected.size(); ++count) {
@@ -275,12 +275,12 @@ void prefetch_all_but_the_last(Opened& opened, Inbox& inbox) {
 
 }  // namespace
 
-TEST_CASE("demand and hurried fetches overtake prefetch", "[store]") {
+TEST_CASE("demand and promoted fetches overtake prefetch", "[store]") {
   Opened opened(large_archive(), Place::remote, kMiB);
   Inbox inbox;
   prefetch_all_but_the_last(opened, inbox);
   opened.store->fetch({inbox.fetch({opened.ids[63], std::nullopt, kMiB}, 63)}, Urgency::demand);
-  opened.store->hurry({{opened.ids[62], std::nullopt, kMiB}});
+  opened.store->promote({{opened.ids[62], std::nullopt, kMiB}});
   std::vector<size_t> rank(kMembers);
   for (size_t count = 0; count < kMembers; ++count) rank[inbox.take().label] = count;
   CHECK(rank[63] < rank[61]);

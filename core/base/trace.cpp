@@ -1,0 +1,147 @@
+#include "core/base/trace.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <optional>
+
+#include "core/base/error.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+
+namespace bvpfs {
+namespace {
+
+constexpr auto kFlushPeriod = std::chrono::milliseconds(50);
+
+using Row = std::vector<std::string>;
+
+// The fields of a line of CSV. Only quoted text keeps the space at its ends.
+Row fields_of(std::string_view line, char separator) {
+  Row fields;
+  for (size_t start = 0, end = 0; start <= line.size(); start = ++end) {
+    for (bool quoted = false; end < line.size() && (quoted || line[end] != separator); ++end) {
+      quoted ^= line[end] == '"';
+    }
+    std::string_view text = trimmed(line.substr(start, end - start));
+    if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"'))
+      text = text.substr(1, text.size() - 2);
+    std::string& field = fields.emplace_back();
+    for (size_t at = 0; at < text.size(); at += text.substr(at).starts_with("\"\"") ? 2 : 1)
+      field += text[at];
+  }
+  return fields;
+}
+
+struct Columns {
+  char separator;
+  size_t count;
+  size_t offset;
+  size_t size;
+  std::optional<size_t> file;
+};
+
+std::optional<Columns> columns_in(std::string_view line) {
+  for (const char separator : {',', ';', '\t'}) {
+    const Row names = fields_of(lower_case(line), separator);
+    const auto column = [&](std::string_view name) -> std::optional<size_t> {
+      const auto found = std::find(names.begin(), names.end(), name);
+      if (found == names.end()) return std::nullopt;
+      return found - names.begin();
+    };
+    if (column("offset") && column("size")) {
+      return Columns{separator, names.size(), *column("offset"), *column("size"), column("file")};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+TraceWriter::TraceWriter(const std::string& path) : file_(File::open(path, O_WRONLY | O_CREAT | O_TRUNC)) {
+  file_.write(bytes_of("seconds,file,offset,size\n"));
+  writer_ = std::thread(&TraceWriter::write_until_closed, this);
+}
+
+TraceWriter::~TraceWriter() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+  changed_.notify_one();
+  writer_.join();
+}
+
+void TraceWriter::record(std::string_view file, uint64_t offset, uint64_t size) {
+  // Names come from the asset, and a spreadsheet would run one that starts like a formula.
+  std::string name = file.find_first_of("=+-@") == 0 ? "./" : "";
+  for (const char letter : on_one_line(file)) name.append(letter == '"' ? 2 : 1, letter);
+
+  const std::lock_guard lock(mutex_);
+  if (closed_) return;
+  const std::chrono::duration<double> time = Clock::now() - start_;
+  if (pending_.empty()) changed_.notify_one();
+  pending_ += fmt::format("{:.6f},\"{}\",{},{}\n", time.count(), name, offset, size);
+}
+
+void TraceWriter::write_until_closed() {
+  const NoFailAllocations no_fail;
+  std::string lines;
+  try {
+    for (bool last = false; !last; lines.clear()) {
+      {
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, [&] { return closed_ || !pending_.empty(); });
+        last = changed_.wait_for(lock, kFlushPeriod, [&] { return closed_; });
+        lines.swap(pending_);
+      }
+      file_.write(bytes_of(lines));
+    }
+  } catch (const Error& error) {
+    log(Severity::error, fmt::format("the trace is incomplete: {}", error.what()));
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+}
+
+Trace parse_trace(std::string_view text) {
+  Trace trace;
+  std::map<std::string, uint32_t> files;
+  std::optional<Columns> columns;
+  size_t line_number = 0;
+  for (const std::string_view line : lines_of(text)) {
+    ++line_number;
+    if (!columns) {
+      columns = columns_in(line);  // what comes before the header is a title
+      continue;
+    }
+    if (line.find_first_not_of(",;\t\" ") == std::string_view::npos) continue;
+
+    const Row row = fields_of(line, columns->separator);
+    const auto blank = [](const std::string& field) { return field.empty(); };
+    if (row.size() <= std::max({columns->offset, columns->size, columns->file.value_or(0)}) ||
+        !std::all_of(row.begin() + std::min(row.size(), columns->count), row.end(), blank)) {
+      fail(Cause::invalid, "line {} has {} fields, but the header has {}", line_number, row.size(),
+           columns->count);
+    }
+    const auto bytes_in = [&](size_t column, std::string_view name) {
+      std::string_view digits = row[column];
+      if (digits.ends_with(".0")) digits.remove_suffix(2);  // as data frames write whole numbers
+      if (const auto number = to_number<uint64_t>(digits)) return *number;
+      fail(Cause::invalid, "line {}: the {} '{}' is not a whole number of bytes in plain digits", line_number,
+           name, on_one_line(row[column].substr(0, 40)));
+    };
+    std::string name = columns->file ? row[*columns->file] : "";
+    if (name.starts_with("./")) name.erase(0, 2);
+    const auto [file, is_new] = files.try_emplace(name, trace.files.size());
+    if (is_new) trace.files.push_back(name);
+    trace.reads.push_back(
+        {file->second, bytes_in(columns->offset, "offset"), bytes_in(columns->size, "size")});
+  }
+  if (!columns) fail(Cause::invalid, "no line names the columns 'offset' and 'size', so this is not a trace");
+  return trace;
+}
+
+}  // namespace bvpfs
