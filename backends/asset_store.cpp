@@ -95,14 +95,14 @@ AssetStore::Located AssetStore::locate(MemberId id, uint64_t head_bytes) const {
 
 std::optional<uint64_t> AssetStore::known_header_length(const Member& member) {
   if (!member.in_zip()) return 0;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = header_lengths_.find(member.offset);
   return found == header_lengths_.end() ? std::nullopt : std::optional(found->second);
 }
 
 uint64_t AssetStore::learn_header_length(const Member& member, Bytes header) {
   const uint64_t length = zip_header_length(member, header);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   // Forgetting costs only a small read, and keeps this from growing with the archive.
   if (header_lengths_.size() >= 16 * 1024) header_lengths_.clear();
   return header_lengths_[member.offset] = length;

@@ -8,6 +8,7 @@
 #include "backends/file/local_folder.h"
 #include "backends/fingerprint.h"
 #include "backends/http/remote_folder.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -88,9 +89,9 @@ class AssetStore : public Store {
   std::vector<Loose> loose_;
   std::optional<uint64_t> manifest_checksum_;
 
-  std::mutex mutex_;
-  std::optional<Error> stale_;
-  std::unordered_map<uint64_t, uint64_t> header_lengths_;  // by offset, of ZIP members that are read in parts
+  Mutex mutex_;
+  std::optional<Error> stale_ GUARDED_BY(mutex_);
+  std::unordered_map<uint64_t, uint64_t> header_lengths_ GUARDED_BY(mutex_);  // by offset, of ZIP members that are read in parts
 };
 
 }  // namespace bvpfs

@@ -45,7 +45,7 @@ void AssetStore::finish_opening(bool has_checksums) {
 
 Error AssetStore::explain(const Error& error) {
   if (error.cause() == Cause::stale) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (!stale_) stale_ = error;
   }
   // It may still be damage to one block, so whether the rest can be opened is left to compare_if_drifted().
@@ -55,7 +55,7 @@ Error AssetStore::explain(const Error& error) {
 
 void AssetStore::check_unchanged() {
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (stale_) throw Error(*stale_);
   }
   if (!parts_.local_files) return;
@@ -91,7 +91,7 @@ std::optional<size_t> AssetStore::find_missing(const std::vector<MemberRead>& re
 void AssetStore::check_server(MemberId id) try {
   Downloader& downloader = parts_.remote_files->downloader();
   if (downloader.is_offline()) {
-    fail(Cause::not_found,
+    fail(Cause::uncached,
          "{}: not all of this volume is in the disk cache; fetch it with 'bvpfs warm', or mount with "
          "--partial",
          name());

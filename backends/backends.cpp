@@ -48,9 +48,9 @@ struct Backends::Shared {
   Statistics& statistics;
   const Credentials credentials{options.remote};
   OpenFiles open_files;
-  std::mutex mutex;
-  std::optional<Downloader> started_downloader;
-  bool is_abandoned = false;
+  Mutex mutex;
+  std::optional<Downloader> started_downloader GUARDED_BY(mutex);
+  bool is_abandoned GUARDED_BY(mutex) = false;
 
   Downloader& downloader();
   AssetStore::Parts open_local(const std::string& source);
@@ -61,7 +61,7 @@ struct Backends::Shared {
 };
 
 Downloader& Backends::Shared::downloader() {
-  const std::lock_guard lock(mutex);
+  const Lock lock(mutex);
   if (started_downloader) return *started_downloader;
   if (is_abandoned) fail(Cause::io, "shutting down");
   if (!credentials.warning().empty()) log(Severity::warning, credentials.warning());
@@ -193,7 +193,7 @@ std::string Backends::keep(const Store& store) {
 }
 
 void Backends::abandon() {
-  const std::lock_guard lock(shared_->mutex);
+  const Lock lock(shared_->mutex);
   shared_->is_abandoned = true;
   if (shared_->started_downloader) shared_->started_downloader->abandon();
 }

@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <vector>
+
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -34,7 +35,7 @@ class VersionCheck {
     if (mode == Mode::by_version) return false;
     has_drifted = true;
     if (!holds_manifest) return true;
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (std::find(seen_.begin(), seen_.end(), version) != seen_.end()) return true;
     if (seen_.size() == kMaxVersions) seen_.clear();
     seen_.push_back(version);
@@ -45,8 +46,8 @@ class VersionCheck {
  private:
   static constexpr size_t kMaxVersions = 32;
 
-  std::mutex mutex_;
-  std::vector<uint64_t> seen_;
+  Mutex mutex_;
+  std::vector<uint64_t> seen_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

@@ -51,12 +51,6 @@ class FailureLog {
  private:
   static constexpr int kMaxLinesASecond = 20;
 
-  static std::string message_of(const std::exception_ptr& error) try {
-    std::rethrow_exception(error);
-  } catch (const std::exception& failure) {
-    return failure.what();
-  }
-
   std::mutex mutex_;
   std::chrono::steady_clock::time_point window_start_;
   std::chrono::steady_clock::time_point next_wait_report_;

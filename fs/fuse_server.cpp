@@ -132,8 +132,7 @@ class Server {
   FileReads reads_;
   std::optional<PendingRequests> pending_{
       PendingRequests::Actions{fuse_req_interrupted, [](fuse_req_t to) { fuse_reply_err(to, EINTR); }}};
-  // Apart, so that no number of stalled servers holds up a local asset.
-  Workers disk_threads_{16};
+};
   Workers network_threads_{256};
 };
 
@@ -154,7 +153,8 @@ void Server::answer(fuse_req_t request, Inode inode, Delay delay, std::function<
   };
   if (delay == Delay::none) return run()(request);
   const auto pending = std::make_shared<PendingRequests::Request>(*pending_, request, caller_of(request));
-  (delay == Delay::disk ? disk_threads_ : network_threads_).post(Urgency::demand, [run, pending] {
+  const auto wait = delay == Delay::disk ? Executor::Wait::disk : Executor::Wait::network;
+  Executor::instance().post_waiting(wait, [run, pending] {
     if (pending->is_claimed()) return;
     const Reply reply = run();
     if (fuse_req_t to = pending->claim()) reply(to);

@@ -5,7 +5,7 @@
 
 #include <unordered_map>
 
-#include "core/base/workers.h"
+#include "core/base/executor.h"
 
 namespace bvpfs {
 
@@ -35,11 +35,11 @@ class ReadQueue {
     --reads.running;
     --running_;
     for (; !reads.waiting.empty() && has_room(reads); reads.waiting.pop_front(), ++reads.running, ++running_)
-      threads_.post(Urgency::demand, std::move(reads.waiting.front()));
+      Executor::instance().post(Urgency::demand, std::move(reads.waiting.front()));
   }
 
   // For a read that keeps its place.
-  void restart(Start start) { threads_.post(Urgency::demand, std::move(start)); }
+  void restart(Start start) { Executor::instance().post(Urgency::demand, std::move(start)); }
 
  private:
   struct Reads {
@@ -52,7 +52,7 @@ class ReadQueue {
   std::mutex mutex_;
   std::unordered_map<const void*, Reads> volumes_;
   unsigned running_ = 0;
-  Workers threads_{usable_cores()};
+  
 };
 
 }  // namespace bvpfs

@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "core/base/error.h"
-#include "core/base/workers.h"
+#include "core/base/executor.h"
 
 namespace bvpfs {
 namespace {

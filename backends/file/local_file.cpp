@@ -27,7 +27,7 @@ std::shared_ptr<const File> open_again(int folder, const char* relative, int fla
 }  // namespace
 
 std::shared_ptr<const File> OpenFiles::find(const void* user) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = std::find_if(recent_first_.begin(), recent_first_.end(),
                                   [&](auto& entry) { return entry.first == user; });
   if (found == recent_first_.end()) return nullptr;
@@ -36,13 +36,13 @@ std::shared_ptr<const File> OpenFiles::find(const void* user) {
 }
 
 void OpenFiles::add(const void* user, std::shared_ptr<const File> file) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   recent_first_.emplace_front(user, std::move(file));
   if (recent_first_.size() > kMaxOpenFiles) recent_first_.pop_back();
 }
 
 void OpenFiles::remove(const void* user) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   recent_first_.remove_if([&](auto& entry) { return entry.first == user; });
 }
 

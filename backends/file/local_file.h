@@ -3,13 +3,13 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "backends/object.h"
 #include "backends/version_check.h"
 #include "core/base/file.h"
 #include "core/base/file_version.h"
 #include "core/base/statistics.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -22,8 +22,8 @@ class OpenFiles {
   void remove(const void* user);
 
  private:
-  std::mutex mutex_;
-  std::list<std::pair<const void*, std::shared_ptr<const File>>> recent_first_;
+  Mutex mutex_;
+  std::list<std::pair<const void*, std::shared_ptr<const File>>> recent_first_ GUARDED_BY(mutex_);
 };
 
 // An archive or a folder. While it is open, it does not matter where it is moved. Thread-safe.

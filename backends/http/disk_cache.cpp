@@ -87,7 +87,7 @@ DiskCache::Opened DiskCache::open(const SegmentPart& part, Tier tier) const {
   std::optional<File> file = folder_ ? folder_->open_existing(file_name(part, tier), O_RDONLY) : std::nullopt;
   std::optional<std::vector<uint64_t>> checksums = file ? part.checksums_in(*file) : std::nullopt;
   if (!checksums) return {std::nullopt, std::vector<uint64_t>(part.pages())};
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const auto ranges = suspect_.find(part.entry().key); tier == Tier::kept && ranges != suspect_.end()) {
     for (const auto& [offset, size] : ranges->second) {
       for (size_t page = 0; page < part.pages(); ++page) {
@@ -140,7 +140,7 @@ bool DiskCache::read(const SegmentPart& part, MutableBytes out) const {
 void DiskCache::forget(const CacheEntry& entry, const ByteRange& range) const {
   if (!folder_) return;
   if (describe(entry, Tier::kept)) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     suspect_[entry.key].emplace(range.offset, range.size);
   }
   // A reader evicts the end of a range that is longer than the cache, before it comes to it.

@@ -5,12 +5,12 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 #include <vector>
 
 #include "backends/http/cache_folder.h"
 #include "backends/http/cache_segment.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -76,8 +76,8 @@ class DiskCache {
 
   // Kept pages that this process passes over, by key. A kept page may hold an edge of a block that nobody
   // checked.
-  mutable std::mutex mutex_;
-  mutable std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> suspect_;
+  mutable Mutex mutex_;
+  mutable std::map<std::string, std::set<std::pair<uint64_t, uint64_t>>> suspect_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

@@ -50,7 +50,7 @@ std::optional<uint64_t> RemoteFolder::size(uint32_t file) const {
 
 std::shared_ptr<Resource> RemoteFolder::resource(uint32_t file) {
   if (manifest_ && file == 0) return manifest_->resource();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (auto resource = in_use_[file].lock()) return resource;
   if (in_use_.size() >= next_sweep_) {
     std::erase_if(in_use_, [](auto& entry) { return entry.second.expired(); });

@@ -5,6 +5,7 @@
 
 #include "backends/http/remote_file.h"
 #include "backends/name_list.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -39,9 +40,9 @@ class RemoteFolder {
   const std::shared_ptr<std::deque<Version>> pins_ = std::make_shared<std::deque<Version>>();
 
   // A Resource is large, so it exists only while its file is being read.
-  std::mutex mutex_;
-  std::unordered_map<uint32_t, std::weak_ptr<Resource>> in_use_;
-  size_t next_sweep_ = 0;
+  Mutex mutex_;
+  std::unordered_map<uint32_t, std::weak_ptr<Resource>> in_use_ GUARDED_BY(mutex_);
+  size_t next_sweep_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace bvpfs

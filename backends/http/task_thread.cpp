@@ -22,7 +22,7 @@ std::thread start_thread(std::function<void()> body) {
 TaskThread::TaskThread(Chore chore) : chore_(std::move(chore)), thread_(start_thread([this] { run(); })) {}
 
 void TaskThread::post(std::function<void()> task) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (finished_) return;
   tasks_.push_back(std::move(task));
   wake_.notify_one();
@@ -30,7 +30,7 @@ void TaskThread::post(std::function<void()> task) {
 
 void TaskThread::finish() {
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     finishing_ = true;
   }
   wake_.notify_one();
@@ -42,9 +42,9 @@ void TaskThread::run() {
   while (true) {
     std::vector<std::function<void()>> batch;
     {
-      std::unique_lock lock(mutex_);
-      const auto has_work = [this] { return finishing_ || !tasks_.empty(); };
-      pause ? void(wake_.wait_for(lock, *pause, has_work)) : wake_.wait(lock, has_work);
+      Lock lock(mutex_);
+      const auto until = std::chrono::steady_clock::now() + pause.value_or(std::chrono::hours(1));
+      while (!finishing_ && tasks_.empty() && lock.wait_until(wake_, until)) continue;
       finished_ = finishing_ && tasks_.empty();
       if (finished_) return;
       batch.swap(tasks_);

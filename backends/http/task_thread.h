@@ -3,10 +3,11 @@
 #include <condition_variable>
 #include <functional>
 #include <future>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
+
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -40,11 +41,11 @@ class TaskThread {
   void run();
 
   const Chore chore_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable wake_;
-  std::vector<std::function<void()>> tasks_;
-  bool finishing_ = false;
-  bool finished_ = false;
+  std::vector<std::function<void()>> tasks_ GUARDED_BY(mutex_);
+  bool finishing_ GUARDED_BY(mutex_) = false;
+  bool finished_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -51,7 +51,7 @@ Transport::~Transport() {
 }
 
 void Transport::start(Request request) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (finishing_) {
     lock.unlock();
     return request.end({abandoned_error(request.target->location)});
@@ -62,7 +62,7 @@ void Transport::start(Request request) {
 
 void Transport::finish() {
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     finishing_ = true;
   }
   curl_multi_wakeup(multi_);
@@ -73,7 +73,7 @@ void Transport::run(const RemoteOptions& options, const Credentials& credentials
   TransferContext context{multi_, options, credentials, statistics};
   std::list<Transfer> transfers;
   while (true) {
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     std::vector<Request> arrivals = std::exchange(arrivals_, {});
     const bool finishing = finishing_;
     lock.unlock();

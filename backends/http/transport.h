@@ -1,12 +1,12 @@
 // Runs HTTP requests: one libcurl multi handle on one thread, which only moves bytes.
 #pragma once
 
-#include <mutex>
 #include <thread>
 
 #include "backends/http/credentials.h"
 #include "backends/http/request.h"
 #include "core/base/statistics.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -25,9 +25,9 @@ class Transport {
   void run(const RemoteOptions& options, const Credentials& credentials, Statistics& statistics);
 
   void* multi_;  // a CURLM
-  std::mutex mutex_;
-  std::vector<Request> arrivals_;
-  bool finishing_ = false;
+  Mutex mutex_;
+  std::vector<Request> arrivals_ GUARDED_BY(mutex_);
+  bool finishing_ GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -3,7 +3,20 @@
 #include <cerrno>
 #include <system_error>
 
+#include "core/base/log.h"
+
 namespace bvpfs {
+
+void fail_assertion(const char* condition) {
+  log(Severity::error, fmt::format("a bug: this does not hold: {}", condition));
+  std::abort();
+}
+
+std::string message_of(const std::exception_ptr& error) try {
+  std::rethrow_exception(error);
+} catch (const std::exception& failure) {
+  return failure.what();
+}
 
 std::optional<Cause> cause_of(const std::exception_ptr& error) try {
   std::rethrow_exception(error);

@@ -17,7 +17,8 @@ enum class Cause {
   usage,        // the command line is wrong
   invalid,      // the data is malformed, damaged, unsupported or past a limit
   not_found,    // a file or URL does not exist
-  denied,       // refused by permissions, by a server or by our own trust rules
+  uncached,   // it may exist, but we are offline and the disk cache lacks it
+  denied,     // refused by permissions, by a server or by our own trust rules
   stale,        // the source changed after it was opened
   unavailable,  // a server is down, silent or overloaded, which may pass
   io,           // anything else that the system or the network reports
@@ -33,6 +34,12 @@ class Error : public std::runtime_error {
   Cause cause_;
 };
 
+// An invariant of ours is broken, so no later answer could be trusted. Logs that, and aborts.
+[[noreturn]] void fail_assertion(const char* condition);
+// Checked in every build.
+#define BVPFS_ASSERT(condition) ((condition) ? void() : ::bvpfs::fail_assertion(#condition))
+
+std::string message_of(const std::exception_ptr& error);
 // Absent if `error` is another kind of exception.
 std::optional<Cause> cause_of(const std::exception_ptr& error);
 

@@ -19,6 +19,8 @@ size_t footprint(size_t size) {
   return round_up(size, 64) + 64;
 }
 
+thread_local MemoryPool::Credit* current_credit = nullptr;
+
 // Null if the system refuses.
 uint8_t* map_aligned(size_t size) {
   void* mapping = mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -43,6 +45,26 @@ Buffer::~Buffer() {
   if (pool_) pool_->release(bytes_);
 }
 
+MemoryPool::Credit::Credit(MemoryPool& pool, uint64_t bytes)
+    : pool_(pool), left_(bytes), outer_(std::exchange(current_credit, this)) {}
+
+MemoryPool::Credit::~Credit() {
+  current_credit = outer_;
+  pool_.used_ -= left_;
+}
+
+// A large buffer has a segment of whole huge pages to itself.
+uint64_t MemoryPool::cost_of(size_t size) {
+  return size > kSegment / 2 ? round_up(footprint(size), kHugePage) : footprint(size);
+}
+
+bool MemoryPool::make_room(uint64_t bytes) {
+  for (uint64_t wanted = used_ + bytes; wanted > limit_; wanted = used_ + bytes) {
+    if (!reclaim(wanted - limit_)) return false;
+  }
+  return true;
+}
+
 MemoryPool::~MemoryPool() {
   for (const auto& [start, size] : segments_) unmap(start, size);
 }
@@ -61,18 +83,20 @@ Buffer MemoryPool::allocate(size_t size) {
 }
 
 void MemoryPool::set_reclaimer(Reclaimer reclaimer) {
-  const std::lock_guard lock(reclaimer_mutex_);
+  const Lock lock(reclaimer_mutex_);
   reclaimer_ = std::move(reclaimer);
 }
 
 bool MemoryPool::reclaim(uint64_t bytes) {
-  const std::shared_lock lock(reclaimer_mutex_);
+  const Lock lock(reclaimer_mutex_);
   return reclaimer_ && reclaimer_(bytes);
 }
 
 uint8_t* MemoryPool::take(size_t size, bool may_exceed_limit) {
-  const std::lock_guard lock(mutex_);
-  if (!may_exceed_limit && used_ + size > limit_) return nullptr;
+  const Lock lock(mutex_);
+  Credit* const credit = current_credit && &current_credit->pool_ == this ? current_credit : nullptr;
+  const uint64_t prepaid = credit ? std::min(credit->left_, size) : 0;
+  if (!may_exceed_limit && prepaid < size && used_ + size - prepaid > limit_) return nullptr;
   auto best = free_by_size_.lower_bound({size, nullptr});
   if (best == free_by_size_.end()) {
     // Segments that are too small for this size make way for one that is not.
@@ -96,7 +120,8 @@ uint8_t* MemoryPool::take(size_t size, bool may_exceed_limit) {
   const auto [free_size, start] = *best;
   remove_free(free_by_address_.find(start));
   if (free_size > size) add_free(start + size, free_size - size);
-  used_ += size;
+  used_ += size - prepaid;
+  if (credit) credit->left_ -= prepaid;
   return start;
 }
 
@@ -105,7 +130,7 @@ void MemoryPool::release(MutableBytes bytes) {
   uint8_t* start = bytes.data();
   size_t size = footprint(bytes.size());
   ASAN_POISON_MEMORY_REGION(start, size);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   used_ -= size;
   // Merge with free neighbours, but not across segments that happen to touch.
   if (auto next = free_by_address_.find(start + size);
@@ -134,7 +159,7 @@ void MemoryPool::unmap_free_segments() {
 void MemoryPool::require_reserve() {
   while (!hold_memory_reserve()) {
     const bool has_freed = reclaim(kSegment);
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     unmap_free_segments();
     if (!has_freed && !hold_memory_reserve()) fail(Cause::io, "out of memory");
   }
@@ -164,9 +189,9 @@ void MemoryPool::remove_free(Extents::iterator extent) {
 void MemoryPool::set_limit(uint64_t limit) {
   const NoFailAllocations no_fail;
   if (limit_.exchange(limit) <= limit) return;
-  for (uint64_t used = used_; used > limit && reclaim(used - limit);) used = used_;
+  make_room(0);
 
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (mapped_ <= limit) return;
   constexpr size_t kPage = 64 * kKiB;  // the largest base page of any supported machine
   for (const auto& [start, size] : free_by_address_) {

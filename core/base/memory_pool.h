@@ -7,12 +7,11 @@
 #include <atomic>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <set>
-#include <shared_mutex>
 #include <utility>
 
 #include "core/base/bytes.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -48,12 +47,32 @@ class MemoryPool {
   // Frees buffers of about `bytes` in all, and returns false if it had none to free.
   using Reclaimer = std::function<bool(uint64_t bytes)>;
 
+  // Bytes that were account()ed in advance. While it lives, this thread's buffers are paid from them, and what is
+  // left then stops counting.
+  class Credit {
+   public:
+    Credit(MemoryPool& pool, uint64_t bytes);
+    Credit(const Credit&) = delete;
+    ~Credit();
+
+   private:
+    friend class MemoryPool;
+    MemoryPool& pool_;
+    uint64_t left_;
+    Credit* const outer_;
+  };
+
   explicit MemoryPool(uint64_t limit) : limit_(limit) {}
   ~MemoryPool();
 
   // Makes room through the reclaimer. If all memory is in use it goes past the limit rather than wait or
-  // fail, so callers bound what they hold. Must not be called under a lock that the reclaimer takes.
+  // fail, so callers bound what they hold, or go through a MemoryBudget. Must not be called under a lock that the reclaimer takes.
   Buffer allocate(size_t size);
+
+  // What a buffer of this size takes from the system.
+  static uint64_t cost_of(size_t size);
+  // Reclaims until `bytes` more would be within the limit. False if they cannot be.
+  bool make_room(uint64_t bytes);
 
   // Call it before starting work with NoFailAllocations. Gives up buffers if that is what it takes, or
   // throws.
@@ -78,21 +97,21 @@ class MemoryPool {
   bool reclaim(uint64_t bytes);
   uint8_t* take(size_t size, bool may_exceed_limit);
   void release(MutableBytes bytes);
-  void unmap_free_segments();
-  Extents::iterator unmap_if_free(Extents::iterator segment);
-  void add_free(uint8_t* start, size_t size);
-  void remove_free(Extents::iterator extent);
+  void unmap_free_segments() REQUIRES(mutex_);
+  Extents::iterator unmap_if_free(Extents::iterator segment) REQUIRES(mutex_);
+  void add_free(uint8_t* start, size_t size) REQUIRES(mutex_);
+  void remove_free(Extents::iterator extent) REQUIRES(mutex_);
 
   std::atomic<uint64_t> limit_;
   std::atomic<uint64_t> used_ = 0;
-  std::shared_mutex reclaimer_mutex_;
-  Reclaimer reclaimer_;
+  Mutex reclaimer_mutex_;
+  Reclaimer reclaimer_ GUARDED_BY(reclaimer_mutex_);
 
-  std::mutex mutex_;
-  uint64_t mapped_ = 0;
-  Extents segments_;
-  Extents free_by_address_;
-  std::set<std::pair<size_t, uint8_t*>> free_by_size_;
+  Mutex mutex_;
+  uint64_t mapped_ GUARDED_BY(mutex_) = 0;
+  Extents segments_ GUARDED_BY(mutex_);
+  Extents free_by_address_ GUARDED_BY(mutex_);
+  std::set<std::pair<size_t, uint8_t*>> free_by_size_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

@@ -40,6 +40,11 @@ const Codec& codec_for(Encoding encoding);
 // By either name, in any letter case. "lz4", as the paper's converter spells it, is LZ4S.
 const Codec* find_codec(std::string_view name);
 
+// What a decoder allocates for itself.
+inline uint64_t decoding_scratch_bytes(Encoding encoding, const BlockLayout& layout) {
+  return encoding == Encoding::zstd && layout.element_bytes > 1 ? layout.bytes() : 0;
+}
+
 // No sane encoder needs more for a block of `bytes`.
 constexpr uint64_t max_encoded_bytes(uint64_t bytes) {
   return bytes + bytes / 2 + 4 * kKiB;

@@ -4,9 +4,9 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 
-#include "core/sources/bvp/volume.h"
+#include "core/volume/volume.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -21,9 +21,9 @@ class Availability {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   // Some tools open a file again for each slice, and looking through a large cache takes a while.
-  std::map<std::tuple<const Volume*, uint64_t, uint64_t>, Clock::time_point> cached_until_;
+  std::map<std::tuple<const Volume*, uint64_t, uint64_t>, Clock::time_point> cached_until_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

@@ -1,4 +1,4 @@
-// A chunk is a box cut from a leaf, decoded: the unit that is loaded, cached and copied from.
+// A chunk is a box cut from a block, decoded: the unit that is loaded, cached and copied from.
 #pragma once
 
 #include <atomic>
@@ -7,22 +7,19 @@
 #include <memory>
 #include <vector>
 
-#include "core/base/memory_pool.h"
-#include "core/engine/linear_leaves.h"
-#include "core/sources/bvp/volume.h"
+#include "core/engine/large_blocks.h"
 
 namespace bvpfs {
 
-// Which chunk. It names the leaf and not its place, so that a reused leaf is cached once.
+// Which chunk. It names the block and not its place, so that a reused block is cached once.
 struct ChunkSpec {
-  const BlockGraph* graph = nullptr;
-  BlockId leaf = 0;
+  const BlockSource* source = nullptr;
+  BlockInfo block;
   Access access = Access::decode;
-  Box box;  // in the leaf
+  Box box;  // in the block
 
-  const Block& block() const { return graph->block(leaf); }
-  uint64_t bytes() const { return product(box.size()) * block().element_bytes; }
-  Pitch pitch() const { return Pitch::dense(box.size(), block().element_bytes); }
+  uint64_t bytes() const { return product(box.size()) * block.element_bytes; }
+  Pitch pitch() const { return Pitch::dense(box.size(), block.element_bytes); }
 };
 
 // Whoever wants parts of chunks that are not there yet.
@@ -63,12 +60,10 @@ struct Chunk : boost::intrusive::list_base_hook<> {
   const Pitch pitch;
   Buffer data;  // written by its one loader, and constant once the cache calls it ready
 
-  std::atomic<bool> is_claimed = false;  // a thread has taken on its load
-  std::atomic<bool> is_urgent = false;   // a reader has asked for it, not only prefetch
-  std::atomic<bool> is_second_try = false;
 
   // The rest belongs to the ChunkCache, under its lock.
   enum class State : uint8_t { loading, ready, spent } state = State::loading;
+  LoadPtr load;  // while it is loading
   bool recycles = false;
   uint64_t bytes_read = 0;
   std::vector<std::pair<Waiter*, Copy>> waiting;

@@ -16,14 +16,15 @@ uint64_t footprint(const Chunk& chunk) {
 
 }  // namespace
 
-ChunkCache::Key::Key(const Block& block, const Box& box)
-    : leaf(&block),
-      first(linear_index(box.low, block.size)),
-      last(linear_index(box.high - Vec3{1, 1, 1}, block.size)) {}
+ChunkCache::Key::Key(const ChunkSpec& chunk, const Box& box)
+    : source(chunk.source),
+      block(chunk.block.id),
+      first(linear_index(box.low, chunk.block.size)),
+      last(linear_index(box.high - Vec3{1, 1, 1}, chunk.block.size)) {}
 
 uint64_t ChunkCache::Key::hash() const {
   constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
-  const uint64_t mixed = ((reinterpret_cast<uintptr_t>(leaf) * kOdd + first) * kOdd + last) * kOdd;
+  const uint64_t mixed = (((reinterpret_cast<uintptr_t>(source) * kOdd + block) * kOdd + first) * kOdd + last) * kOdd;
   return mixed ^ (mixed >> 29);
 }
 
@@ -37,62 +38,57 @@ ChunkCache::~ChunkCache() {
   memory_.account(-kBookkeepingBytes * static_cast<int64_t>(chunks_.size()));
 }
 
-void ChunkCache::look_up(std::span<Piece> pieces, Waiter& waiter, ChunkPolicy& policy) {
+void ChunkCache::look_up(std::span<Piece> pieces, Waiter& waiter, Misses& misses) {
   std::vector<ChunkPtr> evicted;  // freed after the lock
   uint64_t hits = 0;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (Piece& piece : pieces) {
-    const Key key(piece.spec.block(), piece.spec.box);
+    const Key key(piece.spec);
     if (const auto entry = chunks_.find(key); entry != chunks_.end()) {
       piece.chunk = entry->second;
-      piece.found = piece.chunk->state == Chunk::State::loading ? Piece::Found::loading : Piece::Found::ready;
+      piece.is_ready = piece.chunk->state != Chunk::State::loading;
+      if (!piece.is_ready) misses.join(piece.chunk->load);
     } else {
-      piece.chunk = add(key, piece, policy);
-      piece.found = Piece::Found::absent;
+      piece.chunk = add(key, piece, misses);
     }
-    if (piece.found == Piece::Found::ready) {
+    if (piece.is_ready) {
       touch(*piece.chunk, piece.copy.bytes(), evicted);
       ++hits;
     } else {
       piece.chunk->waiting.emplace_back(&waiter, piece.copy);
     }
   }
+  misses.end_look();
   statistics_.chunk_hits += hits;
   statistics_.chunk_misses += pieces.size() - hits;
 }
 
-uint64_t ChunkCache::add_absent(std::span<const Piece> pieces, ChunkPolicy& policy,
-                                std::vector<ChunkPtr>& added) {
+uint64_t ChunkCache::add_absent(std::span<const Piece> pieces, Misses& misses) {
   uint64_t bytes = 0;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const Piece& piece : pieces) {
-    const Key key(piece.spec.block(), piece.spec.box);
+    const Key key(piece.spec);
     if (chunks_.contains(key)) continue;
-    added.push_back(add(key, piece, policy));
+    add(key, piece, misses);
     bytes += piece.spec.bytes();
     statistics_.chunks_prefetched += 1;
   }
+  misses.end_look();
   return bytes;
 }
 
-ChunkPtr ChunkCache::add(const Key& key, const Piece& piece, ChunkPolicy& policy) {
+ChunkPtr ChunkCache::add(const Key& key, const Piece& piece, Misses& misses) {
   const auto chunk = std::make_shared<Chunk>(piece.spec);
   chunks_.emplace(key, chunk);
   memory_.account(kBookkeepingBytes);
+  chunk->load = misses.add(chunk);
 
   const History* past = history_of(key);
   const bool is_reread =
       past && past->fate == History::Fate::recycled && bytes_loaded_ - past->loaded_at < kRereadDistance;
-  chunk->recycles = !piece.spec.block().reused && !is_reread;
-  // Chunks left from before a halving were pushed out by the larger shape, and are no reason for another.
-  const bool is_thrashing =
-      past && past->fate == History::Fate::evicted_unfinished && past->loaded_at >= policy.halved_at();
-  Evidence evidence = evidence_of_neighbours(piece);
-  // A reader that wants a leaf's other slices at once gains nothing from fewer; it would only decode more
-  // often.
-  const bool wants_depth = evidence == Evidence::roomy && piece.spec.access == Access::decode;
-  if (is_thrashing && !wants_depth) evidence = Evidence::thrashing;
-  policy.observe_load(piece.spec, piece.cell, evidence, memory_.limit(), bytes_loaded_);
+  chunk->recycles = !piece.spec.block.is_reused && !is_reread;
+  Miss& miss = misses.absent.emplace_back(Miss{&piece, bytes_loaded_, std::nullopt, working_set(piece)});
+  if (past && past->fate == History::Fate::evicted_unfinished) miss.wasted_load = past->loaded_at;
 
   history_[key.hash() % kHistoryEntries] = {static_cast<uint32_t>(key.hash() >> 32) | 1, {}, bytes_loaded_};
   bytes_loaded_ += piece.spec.bytes();
@@ -104,37 +100,35 @@ ChunkCache::History* ChunkCache::history_of(const Key& key) {
   return entry.tag == (static_cast<uint32_t>(key.hash() >> 32) | 1) ? &entry : nullptr;
 }
 
-// What was loaded between a chunk and the next one of its leaf is the working set at this edge.
-Evidence ChunkCache::evidence_of_neighbours(const Piece& piece) {
-  const Block& leaf = piece.spec.block();
-  const Box whole{{}, leaf.size};
+std::optional<double> ChunkCache::working_set(const Piece& piece) {
+  const BlockInfo& block = piece.spec.block;
   std::optional<uint64_t> oldest;
   for (int axis = 0; axis < 3; ++axis) {
     const uint64_t low = piece.spec.box.low[axis];
     std::optional<uint64_t> nearer;  // the other side may be left from an earlier pass
     for (const uint64_t start : {low - piece.cell[axis], low + piece.cell[axis]}) {
-      if (start >= leaf.size[axis]) continue;  // or wrapped below zero
+      if (start >= block.size[axis]) continue;  // or wrapped below zero
       Vec3 position = piece.spec.box.low;
       position[axis] = start;
-      if (const History* past = history_of({leaf, Box::at(position, piece.cell).intersect(whole)})) {
+      if (const History* past = history_of({piece.spec, Box::at(position, piece.cell).intersect(block.box())})) {
         nearer = std::max(nearer.value_or(0), past->loaded_at);
       }
     }
     if (nearer) oldest = std::min(oldest.value_or(*nearer), *nearer);
   }
-  if (!oldest) return Evidence::none;
-  // The chunks at the end of a leaf may be short, and then so is the distance to those before them.
+  if (!oldest) return std::nullopt;
+  // The chunks at the end of a block may be short, and then so is the distance to those before them.
   const double fullness =
       static_cast<double>(product(piece.spec.box.size())) / static_cast<double>(product(piece.cell));
-  const double doubled = 2 * static_cast<double>(bytes_loaded_ - *oldest) / fullness;
-  return doubled <= ChunkPolicy::kLayerShare * static_cast<double>(memory_.limit()) ? Evidence::roomy
-                                                                                    : Evidence::tight;
+  return static_cast<double>(bytes_loaded_ - *oldest) / fullness;
 }
 
 void ChunkCache::finish(const ChunkPtr& chunk, const std::exception_ptr& error) {
   std::vector<ChunkPtr> evicted;
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
+  BVPFS_ASSERT(chunk->state == Chunk::State::loading);
   const auto waiting = std::exchange(chunk->waiting, {});
+  chunk->load = nullptr;
   if (error) {
     remove(*chunk);
   } else {
@@ -175,7 +169,7 @@ ChunkPtr ChunkCache::evict(Chunk& chunk) {
   List& list = is_spent ? spent_ : ready_;
   list.erase(list.iterator_to(chunk));
   if (is_spent) spent_bytes_ -= footprint(chunk);
-  if (History* past = history_of({chunk.spec.block(), chunk.spec.box})) {
+  if (History* past = history_of(Key(chunk.spec))) {
     if (is_spent) past->fate = History::Fate::recycled;
     if (chunk.bytes_read < chunk.data.size()) past->fate = History::Fate::evicted_unfinished;
   }
@@ -185,7 +179,8 @@ ChunkPtr ChunkCache::evict(Chunk& chunk) {
 
 ChunkPtr ChunkCache::remove(const Chunk& chunk) {
   memory_.account(-kBookkeepingBytes);
-  auto entry = chunks_.find({chunk.spec.block(), chunk.spec.box});
+  auto entry = chunks_.find(Key(chunk.spec));
+  BVPFS_ASSERT(entry != chunks_.end());
   ChunkPtr removed = std::move(entry.value());
   chunks_.erase(Key(entry->first));  // erasing by iterator would search for the next entry
   return removed;
@@ -193,7 +188,7 @@ ChunkPtr ChunkCache::remove(const Chunk& chunk) {
 
 bool ChunkCache::reclaim(uint64_t bytes) {
   std::vector<ChunkPtr> evicted;  // freed after the lock
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (uint64_t freed = 0; freed < bytes && !(spent_.empty() && ready_.empty());) {
     evicted.push_back(evict(spent_.empty() ? ready_.front() : spent_.front()));
     freed += footprint(*evicted.back());

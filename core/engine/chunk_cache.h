@@ -5,54 +5,73 @@
 #include <tsl/robin_map.h>
 
 #include <boost/intrusive/list.hpp>
-#include <mutex>
 #include <span>
 
-#include "core/engine/chunk_policy.h"
+#include "core/engine/chunk.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
 // A chunk that a read needs, and the part of it.
 struct Piece {
   ChunkSpec spec;
-  Vec3 cell;           // the shape that it was cut with; the chunk itself is smaller at the end of its leaf
+  Vec3 cell;           // the shape that it was cut with; the chunk itself is smaller at the end of its block
   uint64_t end_slice;  // of the chunk, in the volume
   Copy copy;
 
   // Set by ChunkCache::look_up().
-  enum class Found : uint8_t { ready, loading, absent } found = Found::absent;
+  bool is_ready = false;
   ChunkPtr chunk;
+};
+
+// What the cache can tell of a chunk that it lacks. Times are in bytes loaded.
+struct Miss {
+  const Piece* piece;
+  uint64_t now;
+  // If it was evicted before it was fully read: when it had been loaded.
+  std::optional<uint64_t> wasted_load;
+  // What was loaded between its neighbours in the block and it, which is the working set at this chunk shape.
+  std::optional<double> working_set;
 };
 
 class ChunkCache {
  public:
+  // Hears of the chunks that are not ready, under the cache's lock.
+  class Misses {
+   public:
+    // Returns the load that will fill a chunk that was absent, and finish() it.
+    virtual LoadPtr add(const ChunkPtr& chunk) = 0;
+    virtual void join(const LoadPtr& load) = 0;
+    // Other threads may see the loads from now on.
+    virtual void end_look() = 0;
+
+    std::vector<Miss> absent;
+
+   protected:
+    ~Misses() = default;
+  };
+
   ChunkCache(MemoryPool& memory, Statistics& statistics);
   ~ChunkCache();
 
   // For each piece: if its chunk is ready, the caller copies from it. If not, `waiter` is told when its part
-  // has been copied; and if it was absent, the caller must see that it is loaded and finish()ed.
-  void look_up(std::span<Piece> pieces, Waiter& waiter, ChunkPolicy& policy);
-
-  // Appends to `added` the chunks that were absent, for the caller to load. Returns their bytes.
-  uint64_t add_absent(std::span<const Piece> pieces, ChunkPolicy& policy, std::vector<ChunkPtr>& added);
+  // has been copied.
+  void look_up(std::span<Piece> pieces, Waiter& waiter, Misses& misses);
+  // Adds the chunks that are absent. Returns their bytes.
+  uint64_t add_absent(std::span<const Piece> pieces, Misses& misses);
 
   // Ends a load, and serves those who wait for it. A failure is not remembered.
   void finish(const ChunkPtr& chunk, const std::exception_ptr& error);
 
-  // Runs `action` while no load can be reported to a policy.
-  template <class Action>
-  auto with_policies(Action action) const {
-    const std::lock_guard lock(mutex_);
-    return action();
-  }
-
  private:
   struct Key {
-    const Block* leaf;
+    const BlockSource* source;
+    uint64_t block;
     uint64_t first;  // the linear indexes of two corners
     uint64_t last;
 
-    Key(const Block& block, const Box& box);
+    Key(const ChunkSpec& chunk, const Box& box);
+    explicit Key(const ChunkSpec& chunk) : Key(chunk, chunk.box) {}
     bool operator==(const Key&) const = default;
     uint64_t hash() const;
   };
@@ -69,24 +88,24 @@ class ChunkCache {
 
   using List = boost::intrusive::list<Chunk>;
 
-  ChunkPtr add(const Key& key, const Piece& piece, ChunkPolicy& policy);
-  History* history_of(const Key& key);
-  Evidence evidence_of_neighbours(const Piece& piece);
-  void touch(Chunk& chunk, uint64_t bytes_read, std::vector<ChunkPtr>& evicted);
-  ChunkPtr evict(Chunk& chunk);
-  ChunkPtr remove(const Chunk& chunk);
+  ChunkPtr add(const Key& key, const Piece& piece, Misses& misses) REQUIRES(mutex_);
+  History* history_of(const Key& key) REQUIRES(mutex_);
+  std::optional<double> working_set(const Piece& piece) REQUIRES(mutex_);
+  void touch(Chunk& chunk, uint64_t bytes_read, std::vector<ChunkPtr>& evicted) REQUIRES(mutex_);
+  ChunkPtr evict(Chunk& chunk) REQUIRES(mutex_);
+  ChunkPtr remove(const Chunk& chunk) REQUIRES(mutex_);
   bool reclaim(uint64_t bytes);
 
   MemoryPool& memory_;
   Statistics& statistics_;
 
-  mutable std::mutex mutex_;
-  tsl::robin_map<Key, ChunkPtr, KeyHash> chunks_;
-  List ready_;  // least recently used first
-  List spent_;  // fully read, so the kernel or the caller now has those bytes; these go first
-  uint64_t spent_bytes_ = 0;
-  uint64_t bytes_loaded_ = 0;
-  std::vector<History> history_;
+  Mutex mutex_;
+  tsl::robin_map<Key, ChunkPtr, KeyHash> chunks_ GUARDED_BY(mutex_);
+  List ready_ GUARDED_BY(mutex_);  // least recently used first
+  List spent_ GUARDED_BY(mutex_);  // fully read, so the kernel or the caller now has those bytes; these go first
+  uint64_t spent_bytes_ GUARDED_BY(mutex_) = 0;
+  uint64_t bytes_loaded_ GUARDED_BY(mutex_) = 0;
+  std::vector<History> history_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

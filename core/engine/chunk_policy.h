@@ -1,25 +1,19 @@
-// Dynamic chunking: the shape of the chunks cut from one volume's leaves.
+// Dynamic chunking: the shape of the chunks cut from one volume's blocks.
 //
-// One number decides it, the edge. Of a leaf that is decoded whole, it is how many slices a chunk keeps; of a
+// One number decides it, the edge. Of a block that is decoded whole, it is how many slices a chunk keeps; of a
 // linear one, it is the edge of a cube. Either way a reader sweeping a plane through the volume needs a layer
 // of chunks that thick, and the best edge is the largest whose layer fits in memory.
 #pragma once
 
 #include <atomic>
 
-#include "core/engine/chunk.h"
+#include "core/engine/chunk_cache.h"
 #include "core/engine/reader.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
-// What the cache makes of one load.
-enum class Evidence {
-  none,
-  thrashing,  // the chunk was evicted before it was fully read, and is wanted again
-  tight,      // its neighbour was loaded before, but too long ago for `roomy`
-  roomy,      // its neighbour was loaded so recently that chunks of twice the edge would have fitted
-};
-
+// Thread-safe.
 class ChunkPolicy {
  public:
   // The share of the budget that a layer of chunks may take. The rest is for prefetch and buffers.
@@ -27,33 +21,31 @@ class ChunkPolicy {
 
   ChunkPolicy(const Volume& volume, const ReaderOptions& options, uint64_t budget);
 
-  // Thread-safe.
   uint64_t edge() const { return edge_.load(std::memory_order_relaxed); }
-  // The shape of the cells that `leaf` is cut into. `in_rows` means that the reader wants a byte range.
-  Vec3 cell(const Block& leaf, Access access, bool in_rows, uint64_t edge) const;
+  // The shape of the cells that `block` is cut into. `in_rows` means that the reader wants a byte range.
+  Vec3 cell(const BlockInfo& block, Access access, bool in_rows, uint64_t edge) const;
 
-  // Calls of the rest must not overlap.
   void declare(const Sweep& sweep, uint64_t budget);
-  // `now` and halved_at() are on the cache's clock. The latter is 0 again after a doubling.
-  void observe_load(const ChunkSpec& chunk, const Vec3& cell, Evidence evidence, uint64_t budget,
-                    uint64_t now);
-  uint64_t halved_at() const { return halved_at_; }
-  const std::optional<Vec3>& last_cell() const { return last_cell_; }
+  void observe(std::span<const Miss> misses, uint64_t budget);
+  std::optional<Vec3> last_cell() const;
 
  private:
+  void observe(const Miss& miss, uint64_t budget) REQUIRES(mutex_);
+
   const Volume& volume_;
   const Chunking chunking_;
   std::atomic<uint64_t> edge_;
-  std::optional<Vec3> last_cell_;
-
-  uint64_t halved_at_ = 0;
-  unsigned loads_ = 0;
-  unsigned thrashing_ = 0;
-  unsigned tight_ = 0;
-  unsigned roomy_ = 0;
-  bool has_just_doubled_ = false;
-  unsigned failed_doublings_ = 0;
-  uint64_t bytes_until_doubling_ = 0;
+  
+  mutable Mutex mutex_;
+  std::optional<Vec3> last_cell_ GUARDED_BY(mutex_);
+  uint64_t halved_at_ GUARDED_BY(mutex_) = 0;  // on the cache's clock; 0 again after a doubling
+  unsigned loads_ GUARDED_BY(mutex_) = 0;
+  unsigned thrashing_ GUARDED_BY(mutex_) = 0;
+  unsigned tight_ GUARDED_BY(mutex_) = 0;
+  unsigned roomy_ GUARDED_BY(mutex_) = 0;
+  bool has_just_doubled_ GUARDED_BY(mutex_) = false;
+  unsigned failed_doublings_ GUARDED_BY(mutex_) = 0;
+  uint64_t bytes_until_doubling_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace bvpfs

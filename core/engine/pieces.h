@@ -34,15 +34,15 @@ void for_each_span(const Box& frame, uint64_t element_bytes, ByteRange range, Vi
   }
 }
 
-// Calls visit(chunk) for each cell of a leaf of `size`, cut into cells of `cell`, that meets `part`.
+// Calls visit(chunk) for each cell of a block of `size`, cut into cells of `cell`, that meets `part`.
 template <class Visit>
 void for_each_cell(const Vec3& size, const Vec3& cell, const Box& part, Visit&& visit) {
-  const Box leaf{{}, size};
-  if (cell == size) return visit(leaf);
+  const Box block{{}, size};
+  if (cell == size) return visit(block);
   for (uint64_t z = part.low[2] / cell[2] * cell[2]; z < part.high[2]; z += cell[2]) {
     for (uint64_t y = part.low[1] / cell[1] * cell[1]; y < part.high[1]; y += cell[1]) {
       for (uint64_t x = part.low[0] / cell[0] * cell[0]; x < part.high[0]; x += cell[0]) {
-        visit(Box::at({x, y, z}, cell).intersect(leaf));
+        visit(Box::at({x, y, z}, cell).intersect(block));
       }
     }
   }

@@ -78,7 +78,7 @@ bool Prefetcher::Stream::is_sequential() const {
 
 void Prefetcher::observe(const Volume& volume, ByteRange read, const AllowanceFor& allowance_for,
                          const Lookahead::Start& start) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Stream& stream = stream_for(volume, read);
   stream.last_used = ++clock_;
   if (!stream.is_strided() && !stream.is_sequential()) return;

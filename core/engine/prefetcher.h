@@ -8,9 +8,9 @@
 #include <array>
 #include <deque>
 #include <functional>
-#include <mutex>
 
-#include "core/sources/bvp/volume.h"
+#include "core/volume/volume.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -79,14 +79,14 @@ class Prefetcher {
     bool is_sequential() const;
   };
 
-  Stream& stream_for(const Volume& volume, ByteRange read);
-  Stream* find_stride(const Volume& volume, ByteRange read);
+  Stream& stream_for(const Volume& volume, ByteRange read) REQUIRES(mutex_);
+  Stream* find_stride(const Volume& volume, ByteRange read) REQUIRES(mutex_);
   static void begin_run(Stream& stream, ByteRange read);
   static void follow_runs(Stream& stream, const Allowance& allowance, const Lookahead::Start& start);
 
-  std::mutex mutex_;
-  uint64_t clock_ = 0;
-  std::array<Stream, 32> streams_;
+  Mutex mutex_;
+  uint64_t clock_ GUARDED_BY(mutex_) = 0;
+  std::array<Stream, 32> streams_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

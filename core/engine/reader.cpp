@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "core/base/error.h"
-#include "core/engine/leaf_reader.h"
-#include "core/engine/loader.h"
+#include "core/engine/chunk_policy.h"
+#include "core/engine/chunk_loader.h"
 #include "core/engine/pending_read.h"
 #include "core/engine/pieces.h"
 #include "core/engine/prefetcher.h"
@@ -68,17 +68,18 @@ uint64_t slice_bytes(const VolumeState& state, const Frame& frame) {
 
 class Reader::Engine {
  public:
-  Engine(const ReaderOptions& options, MemoryPool& memory, Statistics& statistics)
+  Engine(const ReaderOptions& options, MemoryPool& memory, Statistics& statistics, Executor& executor)
       : options_(options),
         memory_(memory),
         statistics_(statistics),
-        cache_(memory, statistics),
-        loader_(cache_, memory, statistics, options.threads > 0 ? options.threads : usable_cores()) {
+        executor_(executor),
+ cache_(memory, statistics),
+ loader_(cache_, executor, memory, statistics) {
     hold_memory_reserve();
   }
 
   VolumeState& state_of(const Volume& volume) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return states_.try_emplace(&volume, volume, options_, memory_.limit()).first->second;
   }
 
@@ -87,18 +88,19 @@ class Reader::Engine {
   void read(VolumeState& state, const Frame& frame, uint64_t offset, MutableBytes out, Done done,
             GatherList* gather, LookAhead look_ahead) {
     const NoFailAllocations no_fail;
+    BVPFS_ASSERT(offset + out.size() <= product(frame.box.size()) * state.volume.element_bytes());
     PendingRead* const request = new PendingRead(out.size(), std::move(done), statistics_);
-    std::shared_ptr<Loader::Batch> loads;
+    std::shared_ptr<Pipeline::Batch> loads;
     std::exception_ptr error;
     try {
       memory_.require_reserve();
-      if (state.volume.graph().block(state.volume.root()).has_holes) std::fill(out.begin(), out.end(), 0);
+      if (state.volume.source().has_holes(state.volume.id())) std::fill(out.begin(), out.end(), 0);
       std::vector<Piece> pieces;
       cut(state, frame, {offset, out.size()}, out.data(), [&](Piece&& piece) {
         if (pieces.empty()) pieces.reserve(128);
         pieces.push_back(std::move(piece));
         if (pieces.size() < kPiecesAtOnce) return;
-        if (const auto batch = serve(state, pieces, *request, gather)) loader_.help(*batch);
+        if (const auto batch = serve(state, pieces, *request, gather)) loader_.pipeline().help(*batch);
       });
       loads = serve(state, pieces, *request, gather);
     } catch (...) {
@@ -106,7 +108,7 @@ class Reader::Engine {
     }
     request->part_done(error);
     if (options_.prefetch && !error) look_ahead();
-    if (loads) loader_.help(*loads);
+    if (loads) loader_.pipeline().help(*loads);
   }
 
   void read_file(const Volume& volume, uint64_t offset, MutableBytes out, Done done, GatherList* gather) {
@@ -158,60 +160,64 @@ class Reader::Engine {
       PendingRead* const request = new PendingRead(element.size(), std::move(done), statistics_);
       const auto loads = serve(state, pieces, *request, nullptr, &chunk);
       request->part_done(nullptr);
-      if (loads) loader_.help(*loads);
+      if (loads) loader_.pipeline().help(*loads);
     });
-    volume.for_each_leaf(Box(view.box), [&](BlockId, const Vec3& position) {
+    volume.for_each_block(Box(view.box), [&](const BlockInfo&, const Vec3& position) {
       view = {Box::at(position + chunk->spec.box.low, chunk->spec.box.size()), chunk->data.data(),
               chunk->pitch, chunk};
     });
     return view;
   }
 
-  bool help() { return loader_.help(); }
-  void abandon() { loader_.linear_leaves().stop(); }
+  std::map<uint64_t, std::string> check(const BlockSource& source, std::span<const NeededBlock> blocks,
+                                        const CheckOptions& options) {
+    return find_damage(source, blocks, options, loader_.pipeline(), executor_, memory_);
+  }
+
+  bool help() { return executor_.help(); }
+  void abandon() { loader_.large_blocks().stop(); }
 
   void declare(VolumeState& state, const Sweep& sweep) {
-    cache_.with_policies([&] { state.policy.declare(sweep, memory_.limit()); });
+    state.policy.declare(sweep, memory_.limit());
   }
 
   std::optional<Vec3> chunk_shape(const Volume& volume) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     const auto state = states_.find(&volume);
     if (state == states_.end()) return std::nullopt;
-    return cache_.with_policies([&] { return state->second.policy.last_cell(); });
+    return state->second.policy.last_cell();
   }
 
  private:
-  // Passes take() the pieces of `range`, with copies that lead into `out`. Rows of a local linear leaf need
+  // Passes take() the pieces of `range`, with copies that lead into `out`. Rows of a local linear block need
   // no cache, and are read into `out` at once. Without `out` this only lists chunks.
   template <class Take>
   void cut(VolumeState& state, const Frame& frame, ByteRange range, uint8_t* out, Take&& take) {
-    const BlockGraph& graph = state.volume.graph();
+    const BlockSource& source = state.volume.source();
     const uint64_t element_bytes = state.volume.element_bytes();
     const uint64_t edge = state.policy.edge();
     for_each_span(frame.box, element_bytes, range, [&](const ElementSpan& span) {
       const Pitch out_pitch = Pitch::dense(span.box.size(), element_bytes);
-      state.volume.for_each_leaf(span.box, [&](BlockId id, const Vec3& position) {
-        const Block& leaf = graph.block(id);
-        const Box part = span.box.intersect(Box::at(position, leaf.size)).relative_to(position);
-        const auto target = [&](const Vec3& in_leaf) {
+      state.volume.for_each_block(span.box, [&](const BlockInfo& block, const Vec3& position) {
+        const Box part = span.box.intersect(Box::at(position, block.size)).relative_to(position);
+        const auto target = [&](const Vec3& in_block) {
           return out ? out + span.out_offset +
-                           out_pitch.offset(position + in_leaf - span.box.low, element_bytes)
+                           out_pitch.offset(position + in_block - span.box.low, element_bytes)
                      : out;
         };
-        const Access access = loader_.linear_leaves().access(graph, id);
+        const Access access = loader_.large_blocks().access(source, block);
         if (!out && (access == Access::local_parts || access == Access::unprepared)) return;
         if (access == Access::local_parts && frame.in_rows)
-          return read_uncached(graph, id, part, span, target(part.low), out_pitch);
+          return read_uncached(source, block, part, span, target(part.low), out_pitch);
 
-        const Vec3 cell = state.policy.cell(leaf, access, frame.in_rows, edge);
-        for_each_cell(leaf.size, cell, part, [&](const Box& chunk) {
+        const Vec3 cell = state.policy.cell(block, access, frame.in_rows, edge);
+        for_each_cell(block.size, cell, part, [&](const Box& chunk) {
           const Box wanted = chunk.intersect(part);
           const Vec3 size = wanted.size();
           const uint64_t from =
               linear_index(wanted.low - chunk.low, chunk.size()) * element_bytes + span.skipped_bytes;
           const uint64_t row_bytes = span.kept_bytes > 0 ? span.kept_bytes : size[0] * element_bytes;
-          take(Piece{{&graph, id, access, chunk},
+          take(Piece{{&source, block, access, chunk},
                      cell,
                      position[2] + chunk.high[2],
                      {target(wanted.low), out_pitch, from, {row_bytes, size[1], size[2]}}});
@@ -220,38 +226,40 @@ class Reader::Engine {
     });
   }
 
-  void read_uncached(const BlockGraph& graph, BlockId id, const Box& part, const ElementSpan& span,
+  void read_uncached(const BlockSource& source, const BlockInfo& block, const Box& part, const ElementSpan& span,
                      uint8_t* to, Pitch pitch) {
     std::vector<uint8_t> element(span.kept_bytes > 0 ? pitch.row : 0);
     try {
-      loader_.linear_leaves().read(graph, id, part, element.empty() ? to : element.data(), pitch);
+      loader_.large_blocks().read(source, block, part, element.empty() ? to : element.data(), pitch);
     } catch (const Error& error) {
-      fail_leaf(graph, id, error);
+      fail_block(source, block, error);
     }
     std::copy_n(element.data() + span.skipped_bytes, span.kept_bytes, to);
   }
 
   // Copies the pieces that are in the cache, starts the others, and empties `pieces`.
-  std::shared_ptr<Loader::Batch> serve(VolumeState& state, std::vector<Piece>& pieces, PendingRead& request,
+  std::shared_ptr<Pipeline::Batch> serve(VolumeState& state, std::vector<Piece>& pieces, PendingRead& request,
                                        GatherList* gather, ChunkPtr* first_chunk = nullptr) {
     if (pieces.empty()) return nullptr;
     request.expect(pieces.size());
-    cache_.look_up(pieces, request, state.policy);
-    std::shared_ptr<Loader::Batch> loads = loader_.demand(pieces);
+    ChunkLoader::Loads misses(loader_);
+    cache_.look_up(pieces, request, misses);
+    std::shared_ptr<Pipeline::Batch> loads = misses.demand();
+    state.policy.observe(misses.absent, memory_.limit());
     size_t hits = 0;
     uint64_t depth = 1;
     for (size_t index = 0; index < pieces.size(); ++index) {
       const Piece& piece = pieces[index];
       const Piece& coming = pieces[std::min(index + kPiecesWarmedAhead, pieces.size() - 1)];
-      if (coming.found == Piece::Found::ready) coming.chunk->warm(coming.copy);
+      if (coming.is_ready) coming.chunk->warm(coming.copy);
       depth = std::max(depth, piece.cell[2]);
-      if (piece.found != Piece::Found::ready) continue;
+      if (!piece.is_ready) continue;
       if (!gather || !lend(piece, *gather)) piece.chunk->copy_out(piece.copy);
       ++hits;
     }
     request.forget(hits);
     state.depth.store(depth, std::memory_order_relaxed);
-    state.is_remote.store(Loader::is_remote(pieces[0].spec), std::memory_order_relaxed);
+    state.is_remote.store(pieces[0].spec.block.is_remote && pieces[0].spec.access != Access::local_parts, std::memory_order_relaxed);
     if (first_chunk) *first_chunk = pieces[0].chunk;
     pieces.clear();
     return loads;
@@ -260,7 +268,7 @@ class Reader::Engine {
   // Runs plan(start), and loads the byte ranges of `frame` that it starts as one batch.
   template <class Plan>
   void prefetch(VolumeState& state, const Frame& frame, Plan plan) {
-    std::vector<ChunkPtr> chunks;
+    ChunkLoader::Loads misses(loader_);
     std::vector<Piece> pieces;
     plan([&](uint64_t offset, uint64_t size) {
       pieces.clear();
@@ -274,9 +282,12 @@ class Reader::Engine {
       // Nothing is known of what lies behind a hole.
       const uint64_t serves_until =
           bytes_in_chunks < size ? 0 : (end_slice - frame.box.low[2]) * slice_bytes(state, frame);
-      return Lookahead::Started{cache_.add_absent(pieces, state.policy, chunks), serves_until};
+      const uint64_t added = cache_.add_absent(pieces, misses);
+      state.policy.observe(misses.absent, memory_.limit());
+      misses.absent.clear();
+      return Lookahead::Started{added, serves_until};
     });
-    if (!chunks.empty()) loader_.prefetch(std::move(chunks));
+    misses.prefetch();
   }
 
   // Prefetch gets what each stream's own layer of chunks leaves of the budget. One more layer keeps the cores
@@ -295,16 +306,16 @@ class Reader::Engine {
   const ReaderOptions options_;
   MemoryPool& memory_;
   Statistics& statistics_;
-
-  std::mutex mutex_;
-  std::unordered_map<const Volume*, VolumeState> states_;
+  Executor& executor_;
+  Mutex mutex_;
+  std::unordered_map<const Volume*, VolumeState> states_ GUARDED_BY(mutex_);
   Prefetcher prefetcher_;
   ChunkCache cache_;
-  Loader loader_;
+  ChunkLoader loader_;
 };
 
-Reader::Reader(const ReaderOptions& options, MemoryPool& memory, Statistics& statistics)
-    : engine_(std::make_unique<Engine>(options, memory, statistics)) {}
+Reader::Reader(const ReaderOptions& options, MemoryPool& memory, Statistics& statistics, Executor& executor)
+    : engine_(std::make_unique<Engine>(options, memory, statistics, executor)) {}
 
 Reader::~Reader() = default;
 
@@ -337,6 +348,11 @@ void Reader::stream_parts(const Volume& volume, const Box& box,
 
 ChunkView Reader::view(const Volume& volume, const Vec3& point) {
   return engine_->view(volume, point);
+}
+
+std::map<uint64_t, std::string> Reader::check(const BlockSource& source, std::span<const NeededBlock> blocks,
+                                              const CheckOptions& options) {
+  return engine_->check(source, blocks, options);
 }
 
 bool Reader::help() {

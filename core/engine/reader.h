@@ -9,7 +9,8 @@
 #include "core/base/memory_pool.h"
 #include "core/base/statistics.h"
 #include "core/engine/gather_list.h"
-#include "core/sources/bvp/volume.h"
+#include "core/volume/volume.h"
+#include "core/engine/block_check.h"
 
 namespace bvpfs {
 
@@ -25,7 +26,6 @@ struct ReaderOptions {
   // cubes of 16.
   uint64_t fixed_edge = 0;
   bool prefetch = true;
-  unsigned threads = 0;  // 0 means one a core
 };
 
 // A plane that will sweep through a region along its normal.
@@ -49,7 +49,8 @@ class Reader {
   // It must not throw, or wait for another read.
   using Done = std::function<void(std::exception_ptr)>;
 
-  Reader(const ReaderOptions& options, MemoryPool& memory, Statistics& statistics);
+  Reader(const ReaderOptions& options, MemoryPool& memory, Statistics& statistics,
+ Executor& executor = Executor::instance());
   ~Reader();
 
   // Fills `out` from `offset` of the volume's raw file. The range must lie inside it. May decode on the
@@ -73,10 +74,14 @@ class Reader {
   // The chunk that holds `point`, for readers of single voxels. Waits for it. Hold only a few at a time.
   ChunkView view(const Volume& volume, const Vec3& point);
 
+  // As find_damage(), within this Reader's budget.
+  std::map<uint64_t, std::string> check(const BlockSource& source, std::span<const NeededBlock> blocks,
+                                        const CheckOptions& options);
+
   // Spends a moment of the caller's spare time on decoding ahead. False if there is nothing to decode.
   bool help();
 
-  // Makes reads fail that wait for a pass over a giant leaf, now and from now on.
+  // Makes reads fail that wait for a pass over a giant block, now and from now on.
   void abandon();
 
   // Tells the chunk-shape policy how `volume` is about to be read.

@@ -10,7 +10,7 @@ SpillFile::Extent::~Extent() {
 }
 
 const File& SpillFile::file() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (file_.descriptor() < 0) file_ = File::temporary();
   return file_;
 }
@@ -18,7 +18,7 @@ const File& SpillFile::file() {
 std::unique_ptr<SpillFile::Extent> SpillFile::allocate(uint64_t size) {
   const File& backing = file();
   size = round_up(size, 64 * kKiB);  // so that no block of the disk is shared
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return std::make_unique<Extent>(backing, std::exchange(end_, end_ + size), size);
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "core/base/file.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -33,9 +33,9 @@ class SpillFile {
   std::unique_ptr<Extent> allocate(uint64_t size);
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   File file_;
-  uint64_t end_ = 0;
+  uint64_t end_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace bvpfs

@@ -32,13 +32,13 @@ BlockId LeafTable::add(const EncodedLeaf& encoded, size_t level) {
     waiting.leaves.push_back(id);
   }
   by_checksum_.emplace(encoded.leaf.checksum, id);
-  const std::lock_guard lock(growing_);
+  const Lock lock(growing_);
   entries_.push_back(entry);
   return id;
 }
 
 EncodedLeaf LeafTable::load(BlockId id) const {
-  std::unique_lock lock(growing_);
+  Lock lock(growing_);
   const Entry entry = entries_[id];
   lock.unlock();
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <unordered_map>
 #include <vector>
 
 #include "core/base/memory_pool.h"
 #include "core/pack/archive_writer.h"
 #include "core/sources/bvp/block_graph.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -66,7 +66,7 @@ class LeafTable {
   ArchiveWriter& archive_;
   StagedOutput& output_;
   MemoryPool& memory_;
-  mutable std::mutex growing_;  // entries_
+  mutable Mutex growing_;  // held to add to entries_, and by other threads to read it
   std::vector<Entry> entries_;
   std::unordered_multimap<uint64_t, BlockId> by_checksum_;
   std::map<size_t, WaitingLevel> waiting_;

@@ -15,7 +15,7 @@ constexpr uint64_t kBaseKeyBytes = 64;             // what a differential leaf a
 class ModalityPacker {
  public:
   ModalityPacker(PackedModality& modality, const Workshop& workshop)
-      : modality_(modality), info_(modality.info), shop_(workshop), gathered_(workshop.team.size()) {
+      : modality_(modality), info_(modality.info), shop_(workshop) {
     for (PackedLevel& packed : modality.levels) {
       const Pitch pitch = Pitch::dense(packed.plan.size, info_.format.element_bytes);
       Level& level = levels_.emplace_back(Level{levels_.size(), packed.plan, packed.leaves, pitch});
@@ -83,13 +83,13 @@ class ModalityPacker {
     const uint64_t layer = plan.grid()[0] * plan.grid()[1];
     const uint64_t first = level.z / plan.block[2] * layer;
     const uint64_t block_bytes = product(plan.block) * info_.format.element_bytes;
-    const size_t window = std::clamp<uint64_t>(kMaxEncodingBytes / block_bytes, 2, 32 * shop_.team.size());
+    const size_t window = std::clamp<uint64_t>(kMaxEncodingBytes / block_bytes, 2, 32 * shop_.executor.cores());
 
     std::vector<EncodedCell> cells(window);
-    shop_.team.run_in_order(
+    shop_.executor.for_each_in_order(
         divide_up(depth, plan.block[2]) * layer, window,
-        [&](size_t index, unsigned member) {
-          cells[index % window] = encode_cell(level, first + index, member);
+        [&](size_t index) {
+          cells[index % window] = encode_cell(level, first + index);
         },
         [&](size_t index) { place(level, first + index, std::move(cells[index % window])); }, meanwhile);
 
@@ -97,10 +97,11 @@ class ModalityPacker {
     level.z = (level.z + depth) % plan.size[2];
   }
 
-  EncodedCell encode_cell(const Level& level, uint64_t index, unsigned member) {
+  EncodedCell encode_cell(const Level& level, uint64_t index) {
     const Box box = level.plan.cell(index).relative_to({0, 0, level.z});
     const BlockLayout layout{box.size(), info_.format.element_bytes};
-    const Bytes voxels = gather(level, box, gathered_[member]);
+    Buffer gathered;
+    const Bytes voxels = gather(level, box, gathered);
 
     EncodedCell cell{encode(voxels, layout)};
     if (level.number == 0 && info_.format.type)
@@ -122,7 +123,7 @@ class ModalityPacker {
     const uint8_t* const corner = level.slab.data() + level.pitch.offset(box.low, element_bytes);
     if (dense.slice == level.pitch.slice) return {corner, bytes};
 
-    if (buffer.size() < bytes) buffer = shop_.memory.allocate(bytes);
+    buffer = shop_.memory.allocate(bytes);
     copy_rows(buffer.data(), dense, corner, level.pitch, {dense.row, size[1], size[2]});
     return {buffer.data(), bytes};
   }
@@ -169,7 +170,7 @@ class ModalityPacker {
       const uint64_t room = coarse.depth_at(coarse.z) - coarse.filled;
       const Vec3 part{fine.plan.size[0], fine.plan.size[1], std::min(depth - z, 2 * room)};
       const uint64_t rows = halved(part)[1] * halved(part)[2];
-      shop_.team.run(divide_up(rows, rows_a_task), [&](size_t task, unsigned) {
+      shop_.executor.for_each(divide_up(rows, rows_a_task), [&](size_t task) {
         downsample(fine.slab.data() + z * fine.pitch.slice, part, *info_.format.type, reduction,
                    coarse.slab.data() + coarse.filled * coarse.pitch.slice, task * rows_a_task,
                    std::min(rows, (task + 1) * rows_a_task));
@@ -187,7 +188,7 @@ class ModalityPacker {
   const VolumeInfo& info_;
   const Workshop& shop_;
   std::vector<Level> levels_;
-  std::vector<Buffer> gathered_;  // one for each member of the team
+  
   ValueRange range_;
 };
 

@@ -1,13 +1,13 @@
 // Streams the voxels of one modality into leaves, at every level.
 //
-// A level holds one *slab* of slices. While the team encodes the blocks of a full slab, one member reads the
+// A level holds one *slab* of slices. While the other threads encode the blocks of a full slab, one reads the
 // next. Leaves enter the table in the order of their cells, so the output does not depend on timing. The slab
 // is then halved into that of the next level, which is packed the same way whenever it fills.
 #pragma once
 
 #include "core/pack/leaf_table.h"
 #include "core/pack/plan.h"
-#include "core/pack/team.h"
+#include "core/base/executor.h"
 #include "core/volume/volume_input.h"
 
 namespace bvpfs {
@@ -28,7 +28,7 @@ struct PackedModality {
 struct Workshop {
   const PackOptions& options;
   LeafTable& leaves;
-  Team& team;
+  Executor& executor;
   MemoryPool& memory;
   std::function<void(uint64_t bytes)> on_progress;
 };

@@ -15,7 +15,6 @@ struct PackOptions {
   Encoding encoding = Encoding::lz4s;
   Effort effort = Effort::normal;
   bool differential = false;
-  unsigned threads = 1;
 };
 
 // All sizes are of one frame, in elements.

@@ -11,6 +11,7 @@
 #include "core/base/bytes.h"
 #include "core/base/error.h"
 #include "core/base/file_version.h"
+#include "core/base/executor.h"
 
 namespace bvpfs {
 
@@ -45,7 +46,7 @@ struct MemberRead {
   uint64_t max_bytes = 0;  // for all of it: a longer member is an error, found before memory is spent
 };
 
-enum class Urgency { demand, prefetch };
+
 
 // The outcome of a fetch. Calling it, once, does what work remains (unpacking, checksums) on the caller's
 // thread, and returns the bytes or throws the Error.

@@ -40,7 +40,7 @@ void exercise(Bytes manifest) {
   }
   static MemoryPool memory(16 * kMiB);
   Statistics statistics;
-  Reader reader({.threads = 1}, memory, statistics);
+  Reader reader({}, memory, statistics);
   for (const Modality& modality : asset.modalities) {
     for (const Volume& level : modality.levels) {
       const VolumeInfo& info = level.info();

@@ -1,5 +1,7 @@
 #include "tests/support/asset_builder.h"
 
+#include <future>
+
 #include <xxhash.h>
 
 namespace bvpfs::test {
@@ -130,16 +132,18 @@ void AssetBuilder::scatter(const Box& room, int depth, Random& random, std::vect
       {room.low, reuses ? old : random_block(room.size(), random() % 3 == 0 ? depth : 0, random)});
 }
 
-std::string AssetBuilder::bytes(BlockId id, const Box& box) const {
-  const Built& block = blocks_[id];
+std::string cut_out(const std::string& all, const Vec3& size, const Box& box) {
+  const uint64_t element_bytes = all.size() / product(size);
   std::string result;
   for (uint64_t z = box.low[2]; z < box.high[2]; ++z) {
-    for (uint64_t y = box.low[1]; y < box.high[1]; ++y) {
-      result.append(block.bytes, ((z * block.size[1] + y) * block.size[0] + box.low[0]) * element_bytes_,
-                    box.size()[0] * element_bytes_);
-    }
+    for (uint64_t y = box.low[1]; y < box.high[1]; ++y)
+      result.append(all, ((z * size[1] + y) * size[0] + box.low[0]) * element_bytes, box.size()[0] * element_bytes);
   }
   return result;
+}
+
+std::string AssetBuilder::bytes(BlockId id, const Box& box) const {
+  return cut_out(blocks_[id].bytes, blocks_[id].size, box);
 }
 
 Asset AssetBuilder::open(BlockId root) {
@@ -162,6 +166,68 @@ std::string TestReader::read(const Volume& volume, const Box& box) {
   std::string bytes(product(box.size()) * volume.element_bytes(), '?');
   reader.read(volume, box, writable(bytes));
   return bytes;
+}
+
+Box random_box(const Vec3& size, Random& random) {
+  Box box;
+  for (int axis = 0; axis < 3; ++axis) {
+    box.low[axis] = between(random, 0, size[axis] - 1);
+    box.high[axis] = between(random, box.low[axis] + 1, size[axis]);
+  }
+  return box;
+}
+
+// One read of a random kind. Catch's macros are not thread-safe, so this only reports.
+static bool random_read_is_right(TestReader& test, const Volume& volume, const std::string& all,
+                          Random& random) {
+  const Box box = random_box(volume.size(), random);
+  uint64_t offset = between(random, 0, all.size() - 1);
+  switch (random() % 5) {
+    case 0:
+      return test.read(volume, box) == cut_out(all, volume.size(), box);
+    case 1: {
+      std::string streamed;
+      test.reader.stream(volume, box, [&](Bytes piece) { streamed += text_of(piece); });
+      return streamed == cut_out(all, volume.size(), box);
+    }
+    case 2: {
+      const ChunkView view = test.reader.view(volume, box.low);
+      const Vec3 last = view.box.high - Vec3{1, 1, 1};
+      const uint64_t size = volume.element_bytes();
+      const std::string seen =
+          view.data ? std::string(text_of({view.data + view.pitch.offset(last - view.box.low, size), size}))
+                    : std::string(size, '\0');
+      return view.box.contains(Box::at(box.low, {1, 1, 1})) &&
+             seen == cut_out(all, volume.size(), {last, view.box.high});
+    }
+    default: {
+      // A few reads at a stride, which may be a scan, to set off prefetch.
+      const uint64_t size = between(random, 0, std::min<uint64_t>(all.size(), 1 << between(random, 2, 17)));
+      const uint64_t stride = random() % 2 == 0 ? size : between(random, 0, all.size() / 4) - all.size() / 8;
+      for (int count = 0; count < 8 && offset < all.size(); ++count, offset += stride) {
+        if (test.read(volume, offset, std::min(size, all.size() - offset)) != all.substr(offset, size))
+          return false;
+      }
+      return true;
+    }
+  }
+}
+
+int wrong_reads(TestReader& test, const Volume& volume, const std::string& all,
+                uint64_t seed, int reads_each) {
+  std::vector<std::future<int>> threads;
+  for (uint64_t thread = 0; thread < 4; ++thread) {
+    threads.push_back(std::async(std::launch::async, [&, thread] {
+      Random random(seed * 4 + thread);
+      int wrong = 0;
+      for (int count = 0; count < reads_each; ++count)
+        wrong += !random_read_is_right(test, volume, all, random);
+      return wrong;
+    }));
+  }
+  int wrong = 0;
+  for (std::future<int>& thread : threads) wrong += thread.get();
+  return wrong;
 }
 
 }  // namespace bvpfs::test

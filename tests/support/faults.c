@@ -1,6 +1,7 @@
 // Preloaded into bvpfs, to stand in for a machine that the tests do not run on.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +9,13 @@
 long sysconf(int name) {
   const char* page = name == _SC_PAGESIZE ? getenv("PAGE_BYTES") : NULL;
   return page ? atol(page) : ((long (*)(int))dlsym(RTLD_NEXT, "sysconf"))(name);
+}
+
+// CORES is the number of cores.
+int sched_getaffinity(pid_t process, size_t size, cpu_set_t* cores) {
+  const int result = ((int (*)(pid_t, size_t, cpu_set_t*))dlsym(RTLD_NEXT, "sched_getaffinity"))(process, size, cores);
+  for (int core = getenv("CORES") ? atoi(getenv("CORES")) : 0; core > 0; --core) CPU_SET_S(core - 1, size, cores);
+  return result;
 }
 
 void (*_ZSt15get_new_handlerv(void))(void);

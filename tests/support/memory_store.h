@@ -6,19 +6,22 @@
 #include <mutex>
 
 #include "core/base/error.h"
-#include "core/base/workers.h"
+#include "core/base/executor.h"
 #include "core/volume/store.h"
 
 namespace bvpfs::test {
 
 class MemoryStore final : public Store {
  public:
+  static constexpr MemberId kAbsent = ~MemberId{0};  // is found missing only when it is read
+
   // Set these before the asset is opened.
   std::map<std::string, std::string, std::less<>> files;
   bool is_remote = false;
 
   std::atomic<bool> is_failing = false;
   std::atomic<uint64_t> reads = 0;
+  std::atomic<uint64_t> bytes_read = 0;
   std::atomic<uint64_t> promoted = 0;
   std::mutex network;  // no fetch is delivered while a test holds it
 
@@ -32,13 +35,15 @@ class MemoryStore final : public Store {
   }
   void finish_finding() override {}
   MemberInfo info(MemberId member) const override {
-    return {contents(member).size(), is_remote, true, false};
+    return {member == kAbsent ? std::nullopt : std::optional(contents(member).size()), is_remote, true, false};
   }
 
   SharedBytes read(const MemberRead& what) override {
     ++reads;
     if (is_failing) fail(Cause::io, "the store is down");
+    if (what.member == kAbsent) fail(Cause::not_found, "there is no such file");
     const Bytes all = contents(what.member);
+    bytes_read += what.range ? what.range->size : all.size();
     if (what.range ? what.range->offset + what.range->size > all.size() : all.size() > what.max_bytes) {
       fail(Cause::invalid, "the member has the wrong size");
     }
@@ -69,7 +74,7 @@ class MemoryStore final : public Store {
   }
 
   std::vector<const std::string*> members_;
-  Workers threads_{2};
+  Executor threads_{2};
 };
 
 }  // namespace bvpfs::test

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "core/pack/plan.h"
-#include "core/pack/team.h"
+#include "core/base/executor.h"
 #include "core/select/convert.h"
 #include "tests/support/catch.h"
 

@@ -7,69 +7,6 @@
 namespace bvpfs::test {
 namespace {
 
-Box random_box(const Vec3& size, Random& random) {
-  Box box;
-  for (int axis = 0; axis < 3; ++axis) {
-    box.low[axis] = between(random, 0, size[axis] - 1);
-    box.high[axis] = between(random, box.low[axis] + 1, size[axis]);
-  }
-  return box;
-}
-
-// One read of a random kind. Catch's macros are not thread-safe, so this only reports.
-bool random_read_is_right(TestReader& test, const Volume& volume, const AssetBuilder& built, BlockId root,
-                          Random& random) {
-  const std::string& all = built.bytes(root);
-  const Box box = random_box(volume.size(), random);
-  uint64_t offset = between(random, 0, all.size() - 1);
-  switch (random() % 5) {
-    case 0:
-      return test.read(volume, box) == built.bytes(root, box);
-    case 1: {
-      std::string streamed;
-      test.reader.stream(volume, box, [&](Bytes piece) { streamed += text_of(piece); });
-      return streamed == built.bytes(root, box);
-    }
-    case 2: {
-      const ChunkView view = test.reader.view(volume, box.low);
-      const Vec3 last = view.box.high - Vec3{1, 1, 1};
-      const uint64_t size = volume.element_bytes();
-      const std::string seen =
-          view.data ? std::string(text_of({view.data + view.pitch.offset(last - view.box.low, size), size}))
-                    : std::string(size, '\0');
-      return view.box.contains(Box::at(box.low, {1, 1, 1})) &&
-             seen == built.bytes(root, {last, view.box.high});
-    }
-    default: {
-      // A few reads at a stride, which may be a scan, to set off prefetch.
-      const uint64_t size = between(random, 0, std::min<uint64_t>(all.size(), 1 << between(random, 2, 17)));
-      const uint64_t stride = random() % 2 == 0 ? size : between(random, 0, all.size() / 4) - all.size() / 8;
-      for (int count = 0; count < 8 && offset < all.size(); ++count, offset += stride) {
-        if (test.read(volume, offset, std::min(size, all.size() - offset)) != all.substr(offset, size))
-          return false;
-      }
-      return true;
-    }
-  }
-}
-
-int wrong_reads(TestReader& test, const Volume& volume, const AssetBuilder& built, BlockId root,
-                uint64_t seed, int reads_each) {
-  std::vector<std::future<int>> threads;
-  for (uint64_t thread = 0; thread < 4; ++thread) {
-    threads.push_back(std::async(std::launch::async, [&, thread] {
-      Random random(seed * 4 + thread);
-      int wrong = 0;
-      for (int count = 0; count < reads_each; ++count)
-        wrong += !random_read_is_right(test, volume, built, root, random);
-      return wrong;
-    }));
-  }
-  int wrong = 0;
-  for (std::future<int>& thread : threads) wrong += thread.get();
-  return wrong;
-}
-
 TEST_CASE("random reads of random hierarchies match a naive assembler", "[reader]") {
   for (uint64_t seed = 0; seed < 60; ++seed) {
     Random random(seed);
@@ -79,9 +16,9 @@ TEST_CASE("random reads of random hierarchies match a naive assembler", "[reader
         {between(random, 1, 70), between(random, 1, 50), between(random, 1, 40)}, 3, random);
     const Asset asset = built.open(root);
     TestReader test(uint64_t{1} << between(random, 8, 22),
-                    {static_cast<Chunking>(random() % 3), between(random, 0, 5), true, 3});
+                    {static_cast<Chunking>(random() % 3), between(random, 0, 5), true});
     INFO("seed " << seed);
-    CHECK(wrong_reads(test, asset.modalities[0].levels[0], built, root, seed, 15) == 0);
+    CHECK(wrong_reads(test, asset.modalities[0].levels[0], built.bytes(root), seed, 15) == 0);
   }
 }
 
@@ -92,7 +29,8 @@ TEST_CASE("large and giant leaves read right, in parts", "[reader]") {
       GENERATE(table<Encoding, bool, Vec3>({{Encoding::raw, false, {1500, 31, 13}},
                                             {Encoding::raw, false, {90, 70, 60}},
                                             {Encoding::raw, true, {200, 170, 167}},
-                                            {Encoding::lz4s, true, {200, 170, 167}}}));
+                                            {Encoding::lz4s, true, {200, 170, 167}},
+{Encoding::deflate, true, {200, 170, 167}}}));
   AssetBuilder built(3);
   built.store->is_remote = is_remote;
   std::string bytes = lively_bytes(500'009, random);
@@ -102,7 +40,7 @@ TEST_CASE("large and giant leaves read right, in parts", "[reader]") {
       built.parent(size + Vec3{2, 0, 1}, {{{1, 0, 1}, built.leaf(size, bytes, {encoding, has_checksum})}});
   const Asset asset = built.open(root);
   TestReader test(2 * kMiB);
-  CHECK(wrong_reads(test, asset.modalities[0].levels[0], built, root, 1, 6) == 0);
+  CHECK(wrong_reads(test, asset.modalities[0].levels[0], built.bytes(root), 1, 6) == 0);
   CHECK(test.statistics.bytes_decoded.value() == (encoding == Encoding::raw ? 0 : bytes.size()));
 }
 
@@ -181,6 +119,18 @@ TEST_CASE("a reused leaf is cached once", "[reader]") {
   TestReader test(kMiB);
   CHECK((test.read(asset.modalities[0].levels[0], 0, 16 * kKiB) == built.bytes(root)));
   CHECK(test.statistics.bytes_decoded.value() == 4096);
+}
+
+TEST_CASE("a box that crosses several slabs of a block decodes it once", "[reader]") {
+  Random random(7);
+  AssetBuilder built;
+  built.store->is_remote = GENERATE(false, true);
+  const BlockId root = built.grid({32, 32, 32}, {32, 32, 32}, random);
+  const Asset asset = built.open(root);
+  TestReader test(kMiB, {.chunking = Chunking::fixed, .fixed_edge = 4});
+  const Box box{{3, 3, 2}, {9, 9, 32}};
+  CHECK((test.read(asset.modalities[0].levels[0], box) == built.bytes(root, box)));
+  CHECK(test.statistics.bytes_decoded.value() == 32 * kKiB);
 }
 
 TEST_CASE("a failure reaches the reads that need the block, and is not remembered", "[reader]") {

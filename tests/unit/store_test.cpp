@@ -12,7 +12,7 @@
 #include "backends/backends.h"
 #include "backends/http/s3.h"
 #include "core/base/file.h"
-#include "core/volume/inbox.h"
+#include "tests/support/inbox.h"
 #include "tests/support/catch.h"
 
 namespace bvpfs {

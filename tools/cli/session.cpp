@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/engine/leaf_reader.h"
 
 namespace bvpfs {
 namespace {
@@ -87,7 +86,7 @@ Asset Session::open_once(const std::string& source, bool expects_replicas) {
   const std::shared_ptr<Store> store = backends_.open(source, expects_replicas);
   try {
     Asset asset = Asset::open(store, types_);
-    store->finish_opening(is_all_checked(asset.modalities[0].levels[0].graph()));
+    store->finish_opening(asset.source->is_all_checked());
     return asset;
   } catch (const Error& error) {
     if (error.cause() == Cause::invalid) store->invalidate(store->manifest());

@@ -3,19 +3,21 @@
 #include "core/pack/plan.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/session.h"
-#include "tools/commands/verify_leaves.h"
+
 
 namespace bvpfs {
 namespace {
 
+using Damage = std::map<uint64_t, std::string>;
+
 // Prints where the damaged leaves lie in one level.
 class DamageReport {
  public:
-  DamageReport(std::string level_name, const Volume& volume, const std::map<BlockId, std::string>& damage)
-      : name_(std::move(level_name)), volume_(volume), damage_(damage) {}
+  DamageReport(std::string level_name, const Volume& volume, const BlockGraph& graph, const Damage& damage)
+ : name_(std::move(level_name)), volume_(volume), graph_(graph), damage_(damage) {}
 
   void print() {
-    visit(volume_.root(), {});
+    visit(volume_.id(), {});
     if (is_cut_short_) fmt::print("{}: some of these blocks are used in further places\n", name_);
   }
 
@@ -30,18 +32,18 @@ class DamageReport {
 
   // Returns whether there is damage in the block.
   bool visit(BlockId id, const Vec3& position) {
-    const BlockGraph& graph = volume_.graph();
-    if (graph.block(id).is_leaf() && !damage_.contains(id)) return false;
+    
+    if (graph_.block(id).is_leaf() && !damage_.contains(id)) return false;
     Seen& seen = seen_[id];
     if (seen.visits > 0 && !seen.is_damaged) return false;
     if (seen.visits == kMaxVisits) return is_cut_short_ = true;
     ++seen.visits;
 
-    if (graph.block(id).is_leaf()) {
+    if (graph_.block(id).is_leaf()) {
       print_leaf(id, position);
       return seen.is_damaged = true;
     }
-    for (const Placement& placement : graph.placements(id)) {
+    for (const Placement& placement : graph_.placements(id)) {
       seen.is_damaged |= visit(placement.block, position + placement.position);
     }
     return seen.is_damaged;
@@ -53,14 +55,15 @@ class DamageReport {
     const std::string frame = info.frames > 1 ? fmt::format(" frame {}", position[2] / depth) : "";
     position[2] %= depth;
     const Box region =
-        Box::at(in_voxels(position, info.format), in_voxels(volume_.graph().block(id).size, info.format));
+        Box::at(in_voxels(position, info.format), in_voxels(graph_.block(id).size, info.format));
     fmt::print("{}{} region {}: block {}: {}\n", name_, frame, to_string(region), id,
                on_one_line(damage_.at(id)));
   }
 
   const std::string name_;
   const Volume& volume_;
-  const std::map<BlockId, std::string>& damage_;
+  const BlockGraph& graph_;
+  const Damage& damage_;
   std::map<BlockId, Seen> seen_;
   bool is_cut_short_ = false;
 };
@@ -71,21 +74,27 @@ void run_verify(const Arguments& given) {
   if (!arguments.has("offline")) arguments.options.try_emplace("disk-cache", std::vector<std::string>{"off"});
   Session session(arguments);
   const Asset& asset = session.open(arguments.operands[0]);
-  const BlockGraph& graph = asset.modalities[0].levels[0].graph();
+  std::vector<VolumeBox> volumes;
+  for (const Modality& modality : asset.modalities) {
+    for (const Volume& level : modality.levels) volumes.push_back({level.id(), {{}, level.size()}});
+  }
+  const std::vector<NeededBlock> leaves = needed_blocks(*asset.source, volumes);
 
-  const std::vector<BlockId> leaves = distinct_leaves(asset);
   uint64_t bytes = 0;
   size_t without_checksum = 0;
-  for (const BlockId id : leaves) {
-    const Block& leaf = graph.block(id);
-    bytes += leaf.layout().bytes();
-    without_checksum += !leaf.has_checksum && !asset.store->info(leaf.member).has_crc;
+  for (const NeededBlock& leaf : leaves) {
+    bytes += leaf.block.bytes();
+    without_checksum += !leaf.block.is_checked;
   }
-  const std::map<BlockId, std::string> damage = [&] {
+  Damage damage = [&] {
     ProgressBar progress("Verifying", bytes);
-    return find_damage(graph, leaves, session.memory(), Depth::decode,
-                       [&](uint64_t done) { progress.advance(done); });
+    return session.reader().check(*asset.source, leaves, {true, [&](uint64_t done) { progress.advance(done); }});
   }();
+  const BlockGraph& graph = asset.source->graph();
+  for (const NeededBlock& leaf : leaves) {
+    const BlockId base = graph.block(leaf.block.id).base;
+    if (damage.contains(base)) damage.emplace(leaf.block.id, fmt::format("its base, block {}, is damaged", base));
+  }
 
   if (damage.empty()) {
     fmt::print("{}: no damage found in {} blocks ({})\n", on_one_line(asset.store->name()), leaves.size(),
@@ -96,7 +105,7 @@ void run_verify(const Arguments& given) {
   }
   for (const Modality& modality : asset.modalities) {
     for (size_t level = 0; level < modality.levels.size(); ++level) {
-      DamageReport(fmt::format("{} level {}", modality.folder_name, level), modality.levels[level], damage)
+      DamageReport(fmt::format("{} level {}", modality.folder_name, level), modality.levels[level], graph, damage)
           .print();
     }
   }

@@ -1,15 +1,10 @@
-#include <map>
-#include <set>
 
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/engine/leaf_reader.h"
-#include "core/engine/leaf_walk.h"
-#include "core/volume/inbox.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/session.h"
-#include "tools/commands/verify_leaves.h"
+#include "core/engine/large_blocks.h"
 
 namespace bvpfs {
 namespace {
@@ -17,94 +12,59 @@ namespace {
 // A mount reads a little past what it is asked for.
 constexpr uint64_t kMarginBytes = 8 * kMiB;
 
-// The part of each leaf that is needed.
-class Needs {
- public:
-  explicit Needs(const BlockGraph& graph) : walk_(graph) {}
-
-  const std::map<BlockId, Box>& leaves() const { return leaves_; }
-
-  void add(BlockId root, const Box& box) {
-    walk_.walk(root, box, [&](BlockId id, const Box& part) {
-      Box& hull = leaves_.try_emplace(id, part).first->second;
-      hull.low[2] = std::min(hull.low[2], part.low[2]);
-      hull.high[2] = std::max(hull.high[2], part.high[2]);
-      return true;
-    });
-  }
-
- private:
-  LeafWalk walk_;
-  std::map<BlockId, Box> leaves_;
-};
-
 // A region or a frame belongs to one volume. Otherwise, what is not named means all.
-Needs needs_of(const Asset& asset, const Arguments& arguments) {
-  Needs needs(asset.modalities[0].levels[0].graph());
+std::vector<VolumeBox> boxes_of(const Asset& asset, const Arguments& arguments) {
+  std::vector<VolumeBox> boxes;
   if (arguments.has("region") || arguments.has("frame")) {
     const Selection selection = select(asset, arguments);
-    for (const Box& box : selection.boxes) needs.add(selection.volume->root(), box);
-    return needs;
+    for (const Box& box : selection.boxes) boxes.push_back({selection.volume->id(), box});
+    return boxes;
   }
   const Modality* named = arguments.has("modality") ? &asset.modality(*arguments.text("modality")) : nullptr;
   const std::optional<uint64_t> only_level = arguments.integer("level");
-  bool has_level = false;
+  
   for (const Modality& modality : asset.modalities) {
     for (size_t level = 0; level < modality.levels.size(); ++level) {
       if ((named && named != &modality) || only_level.value_or(level) != level) continue;
-      needs.add(modality.levels[level].root(), {{}, modality.levels[level].size()});
-      has_level = true;
+      boxes.push_back({modality.levels[level].id(), {{}, modality.levels[level].size()}});
     }
   }
-  if (!has_level) select(asset, arguments);  // says which levels there are
-  return needs;
+  if (boxes.empty()) select(asset, arguments);  // says which levels there are
+  return boxes;
 }
 
 struct Plan {
-  std::vector<BlockId> whole;
-  std::vector<MemberRead> parts;  // of large raw leaves with no checksum
+  std::vector<NeededBlock> blocks;  // the remote ones
   uint64_t decoded_bytes = 0;
   uint64_t stored_bytes = 0;  // at least
 };
 
-Plan plan_for(const BlockGraph& graph, const Needs& needs) {
-  Plan plan;
-  for (const auto& [id, part] : needs.leaves()) {
-    const Block& leaf = graph.block(id);
-    const MemberInfo member = graph.store().info(leaf.member);
-    if (!member.remote) continue;
-    uint64_t bytes = leaf.layout().bytes();
-    if (const std::optional<ByteRange> range = stored_bytes_for(graph, id, part).range;
-        range && range->size + 2 * kMarginBytes < bytes) {
-      const uint64_t start = range->offset - std::min(range->offset, kMarginBytes);
-      const uint64_t end = std::min(bytes, range->offset + range->size + kMarginBytes);
-      for (uint64_t at = start; at < end; at += kMiB)
-        plan.parts.push_back({leaf.member, ByteRange{at, std::min(kMiB, end - at)}});
-      plan.stored_bytes += bytes = end - start;
-    } else {
-      plan.whole.push_back(id);
+Plan plan_for(const BlockSource& source, const std::vector<VolumeBox>& boxes) {
+  Plan plan{needed_blocks(source, boxes)};
+  std::erase_if(plan.blocks, [](const NeededBlock& each) { return !each.block.is_remote; });
+  for (auto& [block, part] : plan.blocks) {
+    if (is_read_in_place(block)) {
+      const uint64_t margin = kMarginBytes / block.pitch().slice;
+      part.low[2] -= std::min(part.low[2], margin);
+      part.high[2] = std::min(part.high[2] + margin, block.size[2]);
+      plan.decoded_bytes += slices_of(block, part).size;
+      plan.stored_bytes += slices_of(block, part).size;
+      continue;
+    }
+    plan.decoded_bytes += block.bytes();
+    for (const MemberRead& read : source.plan_check(block).reads) {
+      const MemberInfo member = source.store().info(read.member);
       plan.stored_bytes += member.seekable ? member.size.value_or(0) : 0;
     }
-    plan.decoded_bytes += bytes;
   }
   return plan;
-}
-
-void fetch_parts(Store& store, const std::vector<MemberRead>& parts, ProgressBar& progress) {
-  Inbox inbox;
-  std::vector<Fetch> batch;
-  for (const MemberRead& part : parts) batch.push_back(inbox.fetch(part, batch.size()));
-  store.fetch(std::move(batch), Urgency::demand);
-  for (size_t done = 0; done < parts.size(); ++done) progress.advance(inbox.take().delivery().bytes.size());
 }
 
 void warm(const Arguments& arguments) {
   Session session(arguments, true);
   const Asset& asset = session.open(arguments.operands[0]);
   Store& store = *asset.store;
-  const BlockGraph& graph = asset.modalities[0].levels[0].graph();
-  const Needs needs = needs_of(asset, arguments);
-  const Plan plan = plan_for(graph, needs);
+  const Plan plan = plan_for(*asset.source, boxes_of(asset, arguments));
   if (plan.decoded_bytes == 0 && !is_url(arguments.operands[0]))
     return log(Severity::notice, store.name() + " is local, so there is nothing to fetch");
   const bool is_all =
@@ -112,19 +72,18 @@ void warm(const Arguments& arguments) {
   session.backends().check_can_keep(store, plan.stored_bytes, is_all);
   {
     ProgressBar progress("Fetching", plan.decoded_bytes);
-    fetch_parts(store, plan.parts, progress);
-    const auto damage = find_damage(graph, plan.whole, session.memory(), Depth::checksum,
-                                    [&](uint64_t bytes) { progress.advance(bytes); });
+    const auto damage =
+        session.reader().check(*asset.source, plan.blocks, {false, [&](uint64_t bytes) { progress.advance(bytes); }});
     if (!damage.empty()) {
       throw store.explain({Cause::invalid, fmt::format("{}: {} of {} blocks could not be had; block {}: {}",
-                                                       store.name(), damage.size(), needs.leaves().size(),
+                                                       store.name(), damage.size(), plan.blocks.size(),
                                                        damage.begin()->first, damage.begin()->second)});
     }
   }
   const std::string files = at_place(store.name(), [&] { return session.backends().keep(store); });
   log(Severity::notice,
       fmt::format("{}: {} blocks are in the disk cache; {} were downloaded. They stay until you delete {}",
-                  store.name(), needs.leaves().size(),
+                  store.name(), plan.blocks.size(),
                   format_size(session.statistics().bytes_fetched.value()), files));
 }
 

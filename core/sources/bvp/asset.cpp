@@ -193,7 +193,7 @@ void build(Asset& asset, Manifest manifest, const std::vector<TypeOverride>& typ
     for (const Level& level : pyramids[index].levels) format = &builder.add_root(level.root, format);
     describe(sources[index], pyramids[index], *format);
   }
-  const std::shared_ptr<const BlockGraph> graph = std::move(builder).finish(asset.store);
+  asset.source = std::make_shared<BvpSource>(asset.store, std::move(builder).finish());
 
   for (const TypeOverride& given : types) apply(given, asset.modalities, sources);
   for (size_t index = 0; index < sources.size(); ++index) {
@@ -201,7 +201,7 @@ void build(Asset& asset, Manifest manifest, const std::vector<TypeOverride>& typ
       VolumeInfo info = sources[index].info;
       info.dimensions = level.dimensions;
       info.geometry = info.geometry.coarsened(level.factor);
-      asset.modalities[index].levels.emplace_back(std::move(info), graph, level.root, level.factor);
+      asset.modalities[index].levels.emplace_back(std::move(info), asset.source, level.root);
     }
   }
   asset.notes = std::move(manifest.notes);

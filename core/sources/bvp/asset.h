@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/sources/bvp/volume.h"
+#include "core/volume/volume.h"
 #include "core/volume/store.h"
+#include "core/sources/bvp/bvp_source.h"
 
 namespace bvpfs {
 
@@ -29,6 +30,7 @@ struct TypeOverride {
 
 struct Asset {
   std::shared_ptr<Store> store;
+  std::shared_ptr<const BvpSource> source;
   uint64_t manifest_bytes = 0;
   AssetNotes notes;
   std::vector<Modality> modalities;  // never empty

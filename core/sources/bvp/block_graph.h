@@ -33,10 +33,10 @@ struct Block {
 // Immutable and so thread-safe. Blocks keep the numbers that they have in the manifest; ours come after.
 class BlockGraph {
  public:
-  BlockGraph(std::shared_ptr<Store> store, std::vector<Block> blocks, std::vector<PlacementIndex> indexes)
-      : store_(std::move(store)), blocks_(std::move(blocks)), indexes_(std::move(indexes)) {}
+  BlockGraph(std::vector<Block> blocks, std::vector<PlacementIndex> indexes)
+ : blocks_(std::move(blocks)), indexes_(std::move(indexes)) {}
 
-  Store& store() const { return *store_; }
+  
   size_t block_count() const { return blocks_.size(); }
   const Block& block(BlockId id) const { return blocks_[id]; }
   std::span<const Placement> placements(BlockId id) const {
@@ -61,7 +61,7 @@ class BlockGraph {
   }
 
  private:
-  std::shared_ptr<Store> store_;
+  
   std::vector<Block> blocks_;
   std::vector<PlacementIndex> indexes_;
 };

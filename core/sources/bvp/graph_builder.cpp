@@ -191,11 +191,11 @@ void GraphBuilder::mark_reused(BlockId id) {
     mark_reused(placement.block);
 }
 
-std::shared_ptr<const BlockGraph> GraphBuilder::finish(std::shared_ptr<Store> store) && {
+BlockGraph GraphBuilder::finish() && {
   for (Block& block : table_.blocks) {
     if (block.element_bytes == 0) block = {};  // under no root, so never checked
   }
-  return std::make_shared<BlockGraph>(std::move(store), std::move(table_.blocks), std::move(indexes_));
+  return {std::move(table_.blocks), std::move(indexes_)};
 }
 
 }  // namespace bvpfs

@@ -15,7 +15,7 @@ class GraphBuilder {
   // Checks everything under `root`, and returns its format. If `required` is given, it must be that one.
   const Format& add_root(BlockId root, const Format* required = nullptr);
 
-  std::shared_ptr<const BlockGraph> finish(std::shared_ptr<Store> store) &&;
+  BlockGraph finish() &&;
 
  private:
   static constexpr uint16_t kBeingMeasured = 0xFFFF;

@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/base/workers.h"
+#include "core/base/executor.h"
 #include "tools/cli/interrupt.h"
 #include "tools/cli/progress.h"
 #include "tools/commands/pack/inputs.h"
@@ -41,7 +41,6 @@ PackOptions options_from(const Arguments& arguments) {
   options.encoding = codec->encoding;
   options.effort = arguments.has("fast") ? Effort::fast : Effort::normal;
   options.differential = arguments.has("differential");
-  options.threads = usable_cores();
   return options;
 }
 
