@@ -31,7 +31,5 @@ std::unique_ptr<VolumeInput> import_volume(const std::string& path, const Import
 
 // A label dictionary as atlases ship them, sorted by value.
 std::vector<Label> import_labels(const std::string& path, InputFiles& inputs);
-// The text of labels.tsv, which import_labels() reads back.
-std::string labels_tsv(const std::vector<Label>& labels);
 
 }  // namespace bvpfs

@@ -1,4 +1,4 @@
-// Labels from the cells of a table, and back.
+// Labels from the cells of a table.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -121,15 +121,6 @@ std::vector<Label> import_labels(const std::string& path, InputFiles& inputs) {
   inputs.add(path);
   const std::string text = read_file(path, kMaxLabelTableBytes);
   return at_place(path, [&] { return parse_labels(text); });
-}
-
-std::string labels_tsv(const std::vector<Label>& labels) {
-  std::string text(kLabelsHeading);
-  for (const Label& label : labels) {
-    text += fmt::format("{}\t{}\t{}\n", label.value, cell_from_text(label.name),
-                        label.colour ? fmt::format("#{:02x}", fmt::join(*label.colour, "")) : "");
-  }
-  return text;
 }
 
 }  // namespace bvpfs

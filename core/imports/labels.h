@@ -8,7 +8,6 @@
 namespace bvpfs {
 
 constexpr uint64_t kMaxLabelTableBytes = 16 * kMiB;
-constexpr std::string_view kLabelsHeading = "value\tname\tcolour\n";  // how labels_tsv() starts
 
 // What import_labels() makes of a file's text.
 std::vector<Label> parse_labels(std::string_view text);

@@ -1,6 +1,4 @@
-// MetaImage: volume.mhd, and the import of .mhd and .mha files.
-#include <fmt/format.h>
-
+// MetaImage: .mhd and .mha files.
 #include <cmath>
 
 #include "core/base/error.h"
@@ -8,61 +6,18 @@
 #include "core/imports/encodings.h"
 #include "core/imports/importers.h"
 #include "core/imports/text_header.h"
-#include "core/views/view_parts.h"
+#include "core/views/metaimage.h"
 #include "core/volume/world.h"
 
 namespace bvpfs {
 namespace {
 
-// In the order of Scalar.
-constexpr std::array<std::string_view, 10> kTypeNames = {
-    "MET_UCHAR", "MET_CHAR",       "MET_USHORT",    "MET_SHORT", "MET_UINT",
-    "MET_INT",   "MET_ULONG_LONG", "MET_LONG_LONG", "MET_FLOAT", "MET_DOUBLE"};
-
-std::string obstacle(const VolumeInfo& info) {
-  return typed_obstacle(info, INT32_MAX);
-}
-
-std::string header(const VolumeInfo& info) {
-  const Geometry& geometry = info.geometry;
-  const bool animated = info.frames > 1;
-  std::vector<uint64_t> sizes(info.dimensions.begin(), info.dimensions.end());
-  std::vector<double> spacing(geometry.spacing.begin(), geometry.spacing.end());
-  std::vector<double> origin(geometry.origin.begin(), geometry.origin.end());
-  std::vector<double> matrix;
-  for (const Real3& direction : geometry.direction) {
-    matrix.insert(matrix.end(), direction.begin(), direction.end());
-    if (animated) matrix.push_back(0);
-  }
-  if (animated) {
-    sizes.push_back(info.frames);
-    spacing.push_back(info.frame_seconds.value_or(1));
-    origin.push_back(0);
-    matrix.insert(matrix.end(), {0, 0, 0, 1});
-  }
-
-  const VoxelType type = *info.format.type;
-  std::string text = fmt::format(
-      "ObjectType = Image\nNDims = {}\nBinaryData = True\nBinaryDataByteOrderMSB = False\n"
-      "CompressedData = False\nTransformMatrix = {}\nOffset = {}\nElementSpacing = {}\nDimSize = {}\n",
-      sizes.size(), numbers_text(matrix, " "), numbers_text(origin, " "), numbers_text(spacing, " "),
-      fmt::join(sizes, " "));
-  if (type.components > 1) text += fmt::format("ElementNumberOfChannels = {}\n", type.components);
-  if (info.scale) {
-    text += fmt::format("ElementToIntensityFunctionSlope = {}\nElementToIntensityFunctionOffset = {}\n",
-                        info.scale->slope, info.scale->intercept);
-  }
-  // Readers stop at ElementDataFile.
-  return text + fmt::format("ElementType = {}\nElementDataFile = volume.raw\n",
-                            kTypeNames[static_cast<size_t>(type.scalar)]);
-}
-
 Scalar scalar_named(const std::string& name) {
   // MET_LONG has four bytes on every machine.
   if (name == "met_long") return Scalar::int32;
   if (name == "met_ulong") return Scalar::uint32;
-  for (size_t index = 0; index < kTypeNames.size(); ++index) {
-    const std::string known = lower_case(kTypeNames[index]);
+  for (size_t index = 0; index < kMetaImageTypes.size(); ++index) {
+    const std::string known = lower_case(kMetaImageTypes[index]);
     if (name == known || name == known + "_array") return static_cast<Scalar>(index);
   }
   fail(Cause::invalid, "ElementType '{}' is not a type of numbers such as MET_SHORT", name);
@@ -150,7 +105,5 @@ StoredVolume import_metaimage(const std::string& path, InputFiles& inputs) {
   volume.data = data_files(lines, attached ? "" : files, volume.info.bytes(), open, inputs);
   return volume;
 }
-
-constinit const ViewFormat kMetaImageView{"volume.mhd", false, obstacle, header, measured<header>};
 
 }  // namespace bvpfs

@@ -1,32 +1,12 @@
-// NumPy: volume.npy, and the import of .npy files. An array is indexed [frame, z, y, x, component].
-#include <fmt/format.h>
-
+// NumPy: .npy files.
+#include "core/views/numpy.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/imports/encodings.h"
 #include "core/imports/importers.h"
-#include "core/views/view_parts.h"
 
 namespace bvpfs {
 namespace {
-
-constexpr std::string_view kMagic = "\x93NUMPY";
-
-std::string header(const VolumeInfo& info) {
-  const VoxelType type = *info.format.type;
-  std::vector<uint64_t> shape(info.dimensions.rbegin(), info.dimensions.rend());
-  if (info.frames > 1) shape.insert(shape.begin(), info.frames);
-  if (type.components > 1) shape.push_back(type.components);
-
-  constexpr size_t kTextBytes = kPageBytes - kMagic.size() - 4;
-  std::string text(kMagic);
-  text += {1, 0, static_cast<char>(kTextBytes % 256), kTextBytes / 256};  // the version, and the length
-  text += fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                      size_of(type.scalar) == 1 ? '|' : '<', kind_of(type.scalar), size_of(type.scalar),
-                      fmt::join(shape, ", "));
-  text.resize(kPageBytes - 1, ' ');
-  return text + '\n';
-}
 
 // The value of `key` in a Python dictionary, without its quotes or brackets.
 std::string_view entry(std::string_view dictionary, std::string_view key) {
@@ -66,11 +46,8 @@ std::vector<StoredAxis> axes_of(std::string_view shape, const ImportOptions& opt
 
 }  // namespace
 
-constinit const ViewFormat kNumpyView{"volume.npy", true, untyped_obstacle, header,
-                                      [](const VolumeInfo&) { return kPageBytes; }};
-
 bool is_numpy(std::string_view start) {
-  return start.starts_with(kMagic);
+  return start.starts_with(kNumpyMagic);
 }
 
 StoredVolume import_numpy(const std::string& path, const ImportOptions& options) {

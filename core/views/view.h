@@ -27,4 +27,8 @@ std::span<const ViewFormat> view_formats();
 // The text of volume.json, which `bvpfs info --json` also prints for each level.
 std::string volume_json(const VolumeInfo& info);
 
+// The text of labels.tsv, which import_labels() reads back.
+std::string labels_tsv(const std::vector<Label>& labels);
+constexpr std::string_view kLabelsHeading = "value\tname\tcolour\n";  // how labels_tsv() starts
+
 }  // namespace bvpfs
