@@ -9,6 +9,7 @@
 #include "backends/http/environment.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/ini.h"
 #include "core/base/text.h"
 
 namespace bvpfs {
@@ -23,50 +24,34 @@ std::string value_in(const Section& section, const std::string& key) {
   return found == section.end() ? "" : found->second;
 }
 
-// Requires that `line` is a trimmed part of `text`.
-size_t indentation_of(std::string_view line, std::string_view text) {
-  const std::string_view before = text.substr(0, line.data() - text.data());
-  return before.size() - (before.find_last_not_of(" \t") + 1);
-}
-
 // A name with blanks in it is quoted, as in [profile "my lab"].
 std::string section_name(std::string_view heading) {
-  const std::string_view words = trimmed(heading.substr(1, heading.find(']') - 1));
-  const std::string_view kind = words.substr(0, words.find_first_of(" \t"));
-  std::string_view name = trimmed(words.substr(kind.size()));
-  if (name.empty() || (kind != "profile" && kind != "services")) return std::string(words);
-  if (name.size() > 1 && (name[0] == '"' || name[0] == '\'') && name.back() == name[0])
-    name = name.substr(1, name.size() - 2);
-  return fmt::format("{} {}", kind, name);
+  const std::string_view kind = heading.substr(0, heading.find_first_of(" \t"));
+  const std::string_view name = trimmed(heading.substr(kind.size()));
+  if (name.empty() || (kind != "profile" && kind != "services")) return std::string(heading);
+  return fmt::format("{} {}", kind, unquoted(name));
 }
 
 Sections read_sections(const std::string& path) {
   if (access(path.c_str(), F_OK) != 0) return {};
   const std::string text = read_file(path, 16 * kMiB);
-  const auto is_blank = [](std::string_view part) {
-    return part.empty() || part[0] == '#' || part[0] == ';';
-  };
   Sections sections;
   Section* section = nullptr;
   std::string parent;  // the last key, if it has no value: deeper lines are nested under it
   size_t parent_indentation = 0;
-  for (const std::string_view line : at_place(path, [&] { return lines_of(text); })) {
-    if (line.starts_with('[')) {
-      section = &sections[section_name(line)];
+  for (const IniLine& line : at_place(path, [&] { return parse_ini(text, Comments::whole_lines); })) {
+    if (line.kind == IniLine::Kind::heading) {
+      section = &sections[section_name(line.name)];
       parent.clear();
-      continue;
     }
-    const size_t equals = line.find_first_of("=:");
-    if (!section || is_blank(line) || equals == line.npos) continue;
-    const std::string key = lower_case(trimmed(line.substr(0, equals)));
-    const std::string_view value = trimmed(line.substr(equals + 1));
-    const size_t indentation = indentation_of(line, text);
-    if (!parent.empty() && indentation > parent_indentation) {
-      section->emplace(fmt::format("{}.{}", parent, key), value);
+    if (!section || line.kind != IniLine::Kind::assignment) continue;
+    const std::string key = lower_case(line.name);
+    if (!parent.empty() && line.indentation > parent_indentation) {
+      section->emplace(fmt::format("{}.{}", parent, key), line.value);
     } else {
-      section->emplace(key, value);
-      parent = is_blank(value) ? key : "";
-      parent_indentation = indentation;
+      section->emplace(key, line.value);
+      parent = line.value.empty() || line.value.find_first_of("#;") == 0 ? key : "";
+      parent_indentation = line.indentation;
     }
   }
   return sections;

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <optional>
 
+#include "core/base/csv.h"
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
@@ -16,27 +16,8 @@ namespace {
 
 constexpr auto kFlushPeriod = std::chrono::milliseconds(50);
 
-using Row = std::vector<std::string>;
-
-// The fields of a line of CSV. Only quoted text keeps the space at its ends.
-Row fields_of(std::string_view line, char separator) {
-  Row fields;
-  for (size_t start = 0, end = 0; start <= line.size(); start = ++end) {
-    for (bool quoted = false; end < line.size() && (quoted || line[end] != separator); ++end) {
-      quoted ^= line[end] == '"';
-    }
-    std::string_view text = trimmed(line.substr(start, end - start));
-    if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"'))
-      text = text.substr(1, text.size() - 2);
-    std::string& field = fields.emplace_back();
-    for (size_t at = 0; at < text.size(); at += text.substr(at).starts_with("\"\"") ? 2 : 1)
-      field += text[at];
-  }
-  return fields;
-}
-
 struct Columns {
-  char separator;
+  std::string_view separator;
   size_t count;
   size_t offset;
   size_t size;
@@ -44,16 +25,11 @@ struct Columns {
 };
 
 std::optional<Columns> columns_in(std::string_view line) {
-  for (const char separator : {',', ';', '\t'}) {
-    const Row names = fields_of(lower_case(line), separator);
-    const auto column = [&](std::string_view name) -> std::optional<size_t> {
-      const auto found = std::find(names.begin(), names.end(), name);
-      if (found == names.end()) return std::nullopt;
-      return found - names.begin();
-    };
-    if (column("offset") && column("size")) {
-      return Columns{separator, names.size(), *column("offset"), *column("size"), column("file")};
-    }
+  for (const std::string_view separator : {",", ";", "\t"}) {
+    const Cells names = csv_cells(lower_case(line), separator);
+    const std::optional<size_t> offset = find_column(names, "offset");
+    const std::optional<size_t> size = find_column(names, "size");
+    if (offset && size) return Columns{separator, names.size(), *offset, *size, find_column(names, "file")};
   }
   return std::nullopt;
 }
@@ -117,9 +93,9 @@ Trace parse_trace(std::string_view text) {
       columns = columns_in(line);  // what comes before the header is a title
       continue;
     }
-    if (line.find_first_not_of(",;\t\" ") == std::string_view::npos) continue;
+    if (is_empty_row(line)) continue;
 
-    const Row row = fields_of(line, columns->separator);
+    const Cells row = csv_cells(line, columns->separator);
     const auto blank = [](const std::string& field) { return field.empty(); };
     if (row.size() <= std::max({columns->offset, columns->size, columns->file.value_or(0)}) ||
         !std::all_of(row.begin() + std::min(row.size(), columns->count), row.end(), blank)) {

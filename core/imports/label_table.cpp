@@ -12,46 +12,24 @@
 namespace bvpfs {
 namespace {
 
-// Cuts at `separator` outside double quotes. A space stands for any run of blanks.
+// A space stands for any run of blanks. Blanks around a cell mean nothing, even inside quotes.
 Cells cells_of(std::string_view line, char separator) {
-  Cells cells(1);
-  bool quoted = false;
-  for (size_t at = 0; at < line.size(); ++at) {
-    const char letter = line[at];
-    if (quoted && line.substr(at, 2) == "\"\"") {
-      cells.back() += line[at++];
-    } else if (letter == '"' && (quoted || trimmed(cells.back()).empty())) {
-      quoted = !quoted;
-    } else if (quoted || (letter != separator && !(separator == ' ' && letter == '\t'))) {
-      cells.back() += letter;
-    } else if (separator != ' ' || !cells.back().empty()) {
-      cells.emplace_back();
-    }
-  }
+  Cells cells = csv_cells(line, separator == ' ' ? " \t" : std::string_view(&separator, 1));
   for (std::string& cell : cells) cell = std::string(trimmed(cell));
   return cells;
-}
-
-// The position of the first of `names` that is among `cells`.
-std::optional<size_t> column(const Cells& cells, std::string_view names) {
-  for (const std::string_view name : split(names, ",")) {
-    const auto found = std::find(cells.begin(), cells.end(), name);
-    if (found != cells.end()) return found - cells.begin();
-  }
-  return std::nullopt;
 }
 
 std::optional<LabelColumns> heading_of(std::string_view line, char separator) {
   Cells cells = cells_of(lower_case(line), separator);
   for (std::string& cell : cells)
     std::erase_if(cell, [](char letter) { return letter == ' ' || letter == '_'; });
-  const auto value = column(cells, "value,labelvalue,labelid,id,roiid,index,labelindex,number,no,label");
-  const auto name = column(cells, "name,labelname,roiname,label,region,structure,description");
+  const auto value = find_column(cells, "value,labelvalue,labelid,id,roiid,index,labelindex,number,no,label");
+  const auto name = find_column(cells, "name,labelname,roiname,label,region,structure,description");
   if (!value || !name || value == name) return std::nullopt;
-  LabelColumns columns{cells.size(), *value, *name, column(cells, "colour,color,hex")};
-  const auto red = column(cells, "r,red,colorr");
-  const auto green = column(cells, "g,green,colorg");
-  const auto blue = column(cells, "b,blue,colorb");
+  LabelColumns columns{cells.size(), *value, *name, find_column(cells, "colour,color,hex")};
+  const auto red = find_column(cells, "r,red,colorr");
+  const auto green = find_column(cells, "g,green,colorg");
+  const auto blue = find_column(cells, "b,blue,colorb");
   if (red && green && blue) columns.channels = {*red, *green, *blue};
   return columns;
 }
@@ -113,7 +91,7 @@ LabelTable table_of(const std::vector<std::string_view>& lines) {
     const bool fills_columns = table.columns && table.separator != ' ' &&
                                cells_of(line, table.separator).size() == table.columns->count;
     const bool is_comment = trimmed(line).starts_with('#') && (!fills_columns || line.starts_with("# "));
-    if (is_comment || line.find_first_not_of(",;|\t\" ") == std::string_view::npos) continue;
+    if (is_comment || is_empty_row(line)) continue;
     if (!table.separator) table.separator = separator_after_value(line).value_or(0);
     if (table.separator) table.rows.push_back({index + 1});
     // A heading may follow one line that looked like a row, since a title can start with a number.

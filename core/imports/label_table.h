@@ -2,14 +2,10 @@
 #pragma once
 
 #include <array>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+
+#include "core/base/csv.h"
 
 namespace bvpfs {
-
-using Cells = std::vector<std::string>;
 
 struct LabelRow {
   size_t line;

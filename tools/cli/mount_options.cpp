@@ -7,8 +7,8 @@
 #include "backends/url.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/ini.h"
 #include "core/base/text.h"
-#include "tools/cli/saved_text.h"
 
 namespace bvpfs {
 namespace {
@@ -92,8 +92,8 @@ class Expansion {
     config_folder_ = std::filesystem::absolute(path).parent_path();
     try {
       const std::string text = read_file(path, kMiB);
-      for (const SavedLine& line : at_place(path, [&] { return saved_lines(text); }))
-        at_place(fmt::format("{}: line {}", path, line.number), [&] { read_setting(line.text); });
+      for (const IniLine& line : at_place(path, [&] { return parse_ini(text, Comments::also_trailing); }))
+        at_place(fmt::format("{}: line {}", path, line.number), [&] { read_setting(line); });
       at_place(path, [&] { take_operands(); });
     } catch (const Error& error) {
       fail(Cause::usage, "{}", error.what());  // by its exit status, systemd knows not to try again
@@ -101,16 +101,15 @@ class Expansion {
     config_folder_.clear();
   }
 
-  void read_setting(std::string_view line) {
-    if (line.starts_with('[') && line.ends_with(']')) return;
-    const std::string_view name = line.substr(0, line.find_first_of("=: \t"));
-    std::string_view rest = trimmed(line.substr(name.size()));
-    if (rest.starts_with('=') || rest.starts_with(':')) rest = trimmed(rest.substr(1));
-    const std::string value(unquoted(rest));
-
-    const std::string known_as = canonical_name(name);
-    if (known_as != "source" && known_as != "mountpoint") return set(name, value);
-    if (value.empty()) fail(Cause::usage, "{} has no value", name);
+  void read_setting(const IniLine& line) {
+    if (line.kind == IniLine::Kind::heading) {
+      if (!line.text.ends_with(']')) fail(Cause::usage, "a heading is a name in brackets, alone on its line");
+      return;
+    }
+    const std::string value(unquoted(line.value));
+    const std::string known_as = canonical_name(line.name);
+    if (known_as != "source" && known_as != "mountpoint") return set(line.name, value);
+    if (value.empty()) fail(Cause::usage, "{} has no value", line.name);
     (known_as == "source" ? sources_ : mountpoints_).push_back(path_in(config_folder_, value));
   }
 
@@ -137,6 +136,13 @@ class Expansion {
 
 Arguments expanded(const Arguments& typed, const Options& known) {
   return Expansion(typed, known).result;
+}
+
+std::string path_in(const std::string& folder, std::string_view typed) {
+  const char* home = std::getenv("HOME");
+  if (home && (typed == "~" || typed.starts_with("~/"))) return home + std::string(typed.substr(1));
+  const bool stands_alone = folder.empty() || typed.starts_with('/') || typed.find("://") != typed.npos;
+  return (stands_alone ? "" : folder + "/") + std::string(typed);
 }
 
 // mount.bvpfs SOURCE MOUNTPOINT [-sfnv] [-o OPTIONS] [-t TYPE]

@@ -4,15 +4,16 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <boost/tokenizer.hpp>
 #include <filesystem>
 
 #include "backends/url.h"
+#include "core/base/csv.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/ini.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "tools/cli/saved_text.h"
+#include "tools/cli/mount_options.h"
 
 namespace bvpfs {
 namespace {
@@ -99,9 +100,7 @@ std::string entry_of(std::string_view line, const files::path& file) {
   line = line.substr(0, line.find_last_not_of(",; \t") + 1);
   const std::string extension = lower_case(file.extension().string());
   if (extension == ".csv" || extension == ".tsv") {
-    using Separator = boost::escaped_list_separator<char>;
-    const std::string row(line);
-    for (const std::string& cell : boost::tokenizer<Separator>(row, Separator("", ",;\t", "\""))) {
+    for (const std::string& cell : csv_cells(line, ",;\t")) {
       const std::string_view entry = unquoted(trimmed(cell));
       if (!entry.empty() && names_asset(entry, path_in(file.parent_path(), entry))) return std::string(entry);
     }
@@ -112,7 +111,7 @@ std::string entry_of(std::string_view line, const files::path& file) {
 // One URL or path a line, perhaps under a title.
 List parse_list(std::string_view text, const files::path& file) {
   List list;
-  for (const SavedLine& line : saved_lines(text)) {
+  for (const TextLine& line : content_lines(text, Comments::also_trailing)) {
     const std::string entry = entry_of(line.text, file);
     if (entry.empty()) continue;
     const std::string source = path_in(file.parent_path(), entry);
