@@ -8,7 +8,7 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "tools/cli/help.h"
-#include "tools/cli/mount_options.h"
+#include "tools/cli/mount_forms.h"
 
 namespace bvpfs {
 namespace {

@@ -93,16 +93,14 @@ std::vector<std::string_view> lines_of(std::string_view text) {
   return split(text, text.find('\n') == std::string_view::npos ? "\r" : "\n");
 }
 
-uint64_t parse_size(std::string_view text, uint64_t whole) {
+Size parse_size(std::string_view text) {
   const std::string lower = lower_case(trimmed(text));
   const std::string_view digits = std::string_view(lower).substr(0, lower.find_first_not_of("0123456789."));
   const std::string_view unit = trimmed(std::string_view(lower).substr(digits.size()));
 
   double scale = 0;
-  if (unit.empty() || unit == "b") {
+  if (unit.empty() || unit == "b" || unit == "%") {
     scale = 1;
-  } else if (unit == "%") {
-    scale = static_cast<double>(whole) / 100;
   } else if (const size_t power = std::string_view("kmgtp").find(unit[0]); power != std::string_view::npos) {
     const std::string_view rest = unit.substr(1);
     if (rest.empty() || rest == "b" || rest == "i" || rest == "ib") scale = std::pow(1024, power + 1);
@@ -111,7 +109,7 @@ uint64_t parse_size(std::string_view text, uint64_t whole) {
   if (!number || scale == 0 || *number * scale >= 0x1p62 || (unit == "%" && *number > 100)) {
     fail(Cause::usage, "'{}' is not a size such as 512M, 2GiB, 1.5g or 25%", text);
   }
-  return static_cast<uint64_t>(*number * scale);
+  return {*number * scale, unit == "%"};
 }
 
 std::string format_size(uint64_t bytes) {

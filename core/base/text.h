@@ -1,6 +1,7 @@
 // Text as people type and save it.
 #pragma once
 
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -37,8 +38,32 @@ std::optional<Number> to_number(std::string_view text) {
   return value;
 }
 
-// "512M", "2GiB", "1.5g" (all powers of 1024), plain bytes, or "25%" of `whole`. Throws a usage error.
-uint64_t parse_size(std::string_view text, uint64_t whole);
+// Exactly three numbers, between any of `separators`.
+template <class Number>
+std::optional<std::array<Number, 3>> to_triple(std::string_view text, std::string_view separators) {
+  const std::vector<std::string_view> parts = split(text, separators);
+  if (parts.size() != 3) return std::nullopt;
+  std::array<Number, 3> numbers{};
+  for (size_t index = 0; index < 3; ++index) {
+    const std::optional<Number> number = to_number<Number>(parts[index]);
+    if (!number) return std::nullopt;
+    numbers[index] = *number;
+  }
+  return numbers;
+}
+
+// So many bytes, or a percentage of something.
+struct Size {
+  double amount = 0;
+  bool is_percentage = false;
+
+  uint64_t bytes(uint64_t whole) const {
+    return static_cast<uint64_t>(is_percentage ? amount * (static_cast<double>(whole) / 100) : amount);
+  }
+};
+
+// "512M", "2GiB", "1.5g" (all powers of 1024), plain bytes, or "25%". Throws a usage error.
+Size parse_size(std::string_view text);
 std::string format_size(uint64_t bytes);  // "1.5 GiB"
 
 }  // namespace bvpfs

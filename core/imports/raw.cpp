@@ -7,19 +7,6 @@
 namespace bvpfs {
 namespace {
 
-template <class Number>
-std::optional<std::array<Number, 3>> triple(std::string_view word) {
-  const std::vector<std::string_view> parts = split(word, "x");
-  if (parts.size() != 3) return std::nullopt;
-  std::array<Number, 3> numbers{};
-  for (int axis = 0; axis < 3; ++axis) {
-    const std::optional<Number> number = to_number<Number>(parts[axis]);
-    if (!number) return std::nullopt;
-    numbers[axis] = *number;
-  }
-  return numbers;
-}
-
 // `options`, with what they leave open taken from the file's name.
 ImportOptions completed(ImportOptions options, const std::string& path) {
   std::string name = lower_case(path.substr(path.rfind('/') + 1));
@@ -32,9 +19,9 @@ ImportOptions completed(ImportOptions options, const std::string& path) {
   for (const std::string_view word : split(name, "_- ")) {
     if (!named.type) named.type = parse_voxel_type(word);
     if (!named.dimensions) {
-      named.dimensions = triple<uint64_t>(word);
+      named.dimensions = to_triple<uint64_t>(word, "x");
     } else if (!named.spacing) {
-      named.spacing = triple<double>(word);
+      named.spacing = to_triple<double>(word, "x");
     }
   }
   if (!options.dimensions) options.dimensions = named.dimensions;

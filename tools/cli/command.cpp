@@ -48,36 +48,54 @@ std::vector<po::option> parse_words(const Command& command, const std::vector<st
   }
 }
 
+template <class Number>
+std::array<Number, 3> parse_three(std::string_view option, std::string_view text, std::string_view example) {
+  const auto numbers = to_triple<Number>(text, "xX,");
+  if (!numbers || !std::ranges::all_of(*numbers, [](Number each) { return each > 0 && std::isfinite(each); }))
+    fail(Cause::usage, "--{}: '{}' is not three positive numbers such as {}", option, text, example);
+  return *numbers;
+}
+
 }  // namespace
 
-void Arguments::add(const std::string& name, const std::string& value) {
-  options[name].push_back(value);
-  in_order.emplace_back(name, value);
+uint64_t parse_integer(std::string_view option, std::string_view text) {
+  const std::optional<uint64_t> number = to_number<uint64_t>(trimmed(text));
+  if (!number) fail(Cause::usage, "--{} takes a whole number, not '{}'", option, text);
+  return *number;
+}
+
+double parse_positive(std::string_view option, std::string_view text) {
+  const double number = to_number<double>(trimmed(text)).value_or(0);
+  if (!std::isfinite(number) || number <= 0)
+    fail(Cause::usage, "--{} takes a positive number, not '{}'", option, text);
+  return number;
+}
+
+Vec3 parse_extents(std::string_view option, std::string_view text) {
+  return parse_three<uint64_t>(option, text, "256x256x64");
+}
+
+Real3 parse_spacing(std::string_view option, std::string_view text) {
+  return parse_three<double>(option, text, "0.5,0.5,2");
+}
+
+VoxelType parse_type(std::string_view option, std::string_view text) {
+  const std::optional<VoxelType> type = parse_voxel_type(text);
+  if (!type)
+    fail(Cause::usage, "--{}: '{}' is not a type such as uint8, int16, float32 or uint8x3", option, text);
+  return *type;
 }
 
 std::vector<std::string> Arguments::all(std::string_view name) const {
-  const auto entry = options.find(name);
-  return entry == options.end() ? std::vector<std::string>() : entry->second;
+  std::vector<std::string> values;
+  for (const auto& [given, text] : options) {
+    if (given == name) values.push_back(text);
+  }
+  return values;
 }
 
 std::optional<std::string> Arguments::text(std::string_view name) const {
   return has(name) ? std::optional(all(name).back()) : std::nullopt;
-}
-
-std::optional<uint64_t> Arguments::integer(std::string_view name) const {
-  if (!has(name)) return std::nullopt;
-  const std::optional<uint64_t> number = to_number<uint64_t>(trimmed(*text(name)));
-  if (!number) fail(Cause::usage, "--{} takes a whole number, not '{}'", name, *text(name));
-  return number;
-}
-
-std::optional<double> Arguments::positive_number(std::string_view name) const {
-  if (!has(name)) return std::nullopt;
-  const std::optional<double> number = to_number<double>(trimmed(*text(name)));
-  if (!number || !std::isfinite(*number) || *number <= 0) {
-    fail(Cause::usage, "--{} takes a positive number, not '{}'", name, *text(name));
-  }
-  return number;
 }
 
 std::vector<std::string_view> names_of(const Options& options) {
@@ -111,7 +129,7 @@ Arguments parse_arguments(const Command& command, const std::vector<std::string>
     if (word.position_key >= 0) {
       arguments.operands.push_back(word.value[0]);
     } else {
-      arguments.add(word.string_key, word.value.empty() ? "" : word.value[0]);
+      arguments.options.emplace_back(word.string_key, word.value.empty() ? "" : word.value[0]);
     }
   }
   const size_t count = arguments.operands.size();

@@ -1,11 +1,13 @@
 // Commands and their options, defined once for parsing, --help, the manual page and completion.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/volume/geometry.h"
+#include "core/volume/voxel_type.h"
 
 namespace bvpfs {
 
@@ -29,19 +31,30 @@ inline bool takes_path(const Option& option) {
 
 std::vector<std::string_view> names_of(const Options& options);
 
-// Where an option is not repeatable, the last one given counts.
+// The values of options. Each throws a usage error that names `option`.
+uint64_t parse_integer(std::string_view option, std::string_view text);
+double parse_positive(std::string_view option, std::string_view text);
+Vec3 parse_extents(std::string_view option, std::string_view text);   // "4x5x6"
+Real3 parse_spacing(std::string_view option, std::string_view text);  // "0.5,0.5,2"
+VoxelType parse_type(std::string_view option, std::string_view text);
+
+// What the user gave. Where an option is not repeatable, the last one counts.
 struct Arguments {
   std::vector<std::string> operands;
-  std::map<std::string, std::vector<std::string>, std::less<>> options;  // a switch has one empty value
-  std::vector<std::pair<std::string, std::string>> in_order;             // the same, as they were given
+  std::vector<std::pair<std::string, std::string>>
+      options;  // names and values, in order; a switch's is empty
 
-  void add(const std::string& name, const std::string& value);
-  bool has(std::string_view name) const { return options.contains(name); }
+  bool has(std::string_view name) const { return !all(name).empty(); }
   std::vector<std::string> all(std::string_view name) const;
   std::optional<std::string> text(std::string_view name) const;
-  // These throw a usage error that names the option.
-  std::optional<uint64_t> integer(std::string_view name) const;
-  std::optional<double> positive_number(std::string_view name) const;
+
+  // The option's value, as one of the functions above reads it.
+  template <class Value>
+  std::optional<Value> value(std::string_view name,
+                             Value (*parse)(std::string_view, std::string_view)) const {
+    return has(name) ? std::optional(parse(name, *text(name))) : std::nullopt;
+  }
+  std::optional<uint64_t> integer(std::string_view name) const { return value(name, parse_integer); }
 };
 
 struct Example {

@@ -1,19 +1,28 @@
-// The other forms of a mount's options: the -o lists of mount(8) and fstab, and config files.
+// The options of a mount, whether they came from the command line, -o or a config file.
 #pragma once
 
-#include "tools/cli/command.h"
+#include "fs/fuse_server.h"
+#include "tools/cli/session_options.h"
 
 namespace bvpfs {
 
-// Replaces each -o list and each config file, in place, by the options of `known` that it names, where '_'
-// and
-// '-' are alike. Drops the items that are meant for mount(8) or systemd.
-Arguments expanded(const Arguments& typed, const Options& known);
+Options mount_options();
 
-// What `typed` means in a file in `folder`: "~/" is the home folder, and a URL stays as it is.
-std::string path_in(const std::string& folder, std::string_view typed);
+struct MountOptions {
+  std::vector<std::string> sources;  // URLs and absolute paths; at least one
+  std::string mountpoint;            // resolved
+  bool foreground = false;
+  bool dry_run = false;
+  bool allow_other = false;
+  bool sets_permissions = false;   // by any of uid, gid and umask
+  bool names_local_files = false;  // which the server will open
+  std::optional<std::string> run_as;
+  std::optional<std::string> trace;
+  ServeOptions serve;  // without its trace and its callbacks
+  SessionOptions session;
+};
 
-// Turns the arguments that mount(8) gives to mount.bvpfs into ours.
-std::vector<std::string> from_mount_helper_call(const std::vector<std::string>& words);
+// Throws a usage error if `typed`, or a config file that it names, is wrong. Opens no source.
+MountOptions mount_options_from(const Arguments& typed);
 
 }  // namespace bvpfs

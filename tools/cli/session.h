@@ -1,4 +1,4 @@
-// What every command that reads a SOURCE needs, set up from the options that they share.
+// What every command that reads a SOURCE needs.
 #pragma once
 
 #include <list>
@@ -8,22 +8,14 @@
 #include "core/base/memory_governor.h"
 #include "core/engine/reader.h"
 #include "core/sources/bvp/asset.h"
-#include "tools/cli/command.h"
+#include "tools/cli/session_options.h"
 
 namespace bvpfs {
-
-// --cache-size, --chunking, --type and the like, with those of backend_options().
-Options source_options();
-
-// In tools/cli/backend_options.cpp: trust, the disk cache, the network and credentials.
-Options backend_options();
-BackendOptions backend_options_from(const Arguments& arguments, bool keeps_what_is_read = false);
 
 // Starts threads, so a daemon forks first. Thread-safe.
 class Session {
  public:
-  // The operands are all the sources that the command reads, which decides who is sent its secrets.
-  explicit Session(const Arguments& arguments, bool keeps_what_is_read = false);
+  explicit Session(const SessionOptions& options);
   ~Session();
 
   // The asset lives as long as the session.

@@ -10,10 +10,8 @@ namespace bvpfs {
 namespace {
 
 void run(const Arguments& arguments) {
-  const std::optional<VoxelType> target = parse_voxel_type(arguments.text("as").value_or(""));
-  if (arguments.has("as") && !target)
-    fail(Cause::usage, "--as takes a type such as uint16 or float32, not '{}'", *arguments.text("as"));
-  Session session(arguments);
+  const std::optional<VoxelType> target = arguments.value("as", parse_type);
+  Session session(session_options_from(arguments));
   const Selection selection = select(session.open(arguments.operands[0]), arguments);
   const Format& format = selection.volume->info().format;
   if (target && !format.type) {

@@ -50,7 +50,7 @@ std::string describe(const Modality& modality) {
 }
 
 void run(const Arguments& arguments) {
-  Session session(arguments);
+  Session session(session_options_from(arguments));
   const Asset& asset = session.open(arguments.operands[0]);
   if (arguments.has("json")) return print(as_json(asset));
   std::string text = on_one_line(asset.store->name()) + "\n";

@@ -13,7 +13,7 @@
 #include "core/base/ini.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "tools/cli/mount_options.h"
+#include "tools/cli/mount_forms.h"
 
 namespace bvpfs {
 namespace {

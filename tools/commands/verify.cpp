@@ -65,11 +65,10 @@ class DamageReport {
   bool is_cut_short_ = false;
 };
 
-void run_verify(const Arguments& given) {
-  // It is the source that is in question, not an earlier copy of it.
-  Arguments arguments = given;
-  if (!arguments.has("offline")) arguments.options.try_emplace("disk-cache", std::vector<std::string>{"off"});
-  Session session(arguments);
+void run_verify(const Arguments& arguments) {
+  SessionOptions options = session_options_from(arguments);
+  options.bypass_default_disk_cache();
+  Session session(options);
   const Asset& asset = session.open(arguments.operands[0]);
   const BlockGraph& graph = asset.modalities[0].levels[0].graph();
 

@@ -98,8 +98,8 @@ void fetch_parts(Store& store, const std::vector<MemberRead>& parts, ProgressBar
   for (size_t done = 0; done < parts.size(); ++done) progress.advance(inbox.take().delivery().bytes.size());
 }
 
-void warm(const Arguments& arguments) {
-  Session session(arguments, true);
+void warm(const Arguments& arguments, const SessionOptions& options) {
+  Session session(options);
   const Asset& asset = session.open(arguments.operands[0]);
   Store& store = *asset.store;
   const BlockGraph& graph = asset.modalities[0].levels[0].graph();
@@ -129,14 +129,16 @@ void warm(const Arguments& arguments) {
 }
 
 void run_warm(const Arguments& arguments) {
-  if (backend_options_from(arguments).remote.disk_cache.empty())
+  SessionOptions options = session_options_from(arguments);
+  options.backends.remote.keeps_what_is_read = true;
+  if (options.resolved_backends().remote.disk_cache.empty())
     fail(Cause::usage, "warm needs a disk cache; name one with --disk-cache");
   try {
-    warm(arguments);
+    warm(arguments, options);
   } catch (const Error& error) {
     // What was cached or fetched so far is of another version.
     if (error.cause() != Cause::stale) throw;
-    warm(arguments);
+    warm(arguments, options);
   }
 }
 

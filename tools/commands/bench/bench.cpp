@@ -86,21 +86,14 @@ std::vector<TracedRead> traced_reads(const Arguments& arguments) {
   return std::move(trace.reads);
 }
 
-std::optional<Vec3> centre_of(const Arguments& arguments) {
-  const std::optional<std::string> text = arguments.text("centre");
-  if (!text) return std::nullopt;
-  const std::vector<std::string_view> parts = split(*text, ",");
-  Vec3 centre{};
-  for (size_t axis = 0; axis < 3; ++axis) {
-    const auto number = parts.size() == 3 ? to_number<uint32_t>(parts[axis]) : std::nullopt;
-    if (!number) fail(Cause::usage, "--centre: '{}' is not a voxel such as 256,256,0", *text);
-    centre[axis] = *number;
-  }
-  return centre;
+Vec3 parse_voxel(std::string_view option, std::string_view text) {
+  const auto voxel = to_triple<uint32_t>(text, ",");
+  if (!voxel) fail(Cause::usage, "--{}: '{}' is not a voxel such as 256,256,0", option, text);
+  return {(*voxel)[0], (*voxel)[1], (*voxel)[2]};
 }
 
 Method method_of(const Arguments& arguments) {
-  return {.centre = centre_of(arguments),
+  return {.centre = arguments.value("centre", parse_voxel),
           .edge = count_option(arguments, "edge", 16384),
           .repeats = count_option(arguments, "repeats", 100'000),
           .orientations = count_option(arguments, "orientations", kOrientations).value_or(kOrientations),
@@ -131,15 +124,15 @@ void add_file_points(const std::string& operand, const RawFile& raw, const Argum
 void add_source_points(const std::string& operand, const Arguments& arguments, std::vector<Point>& points) {
   for (const std::string& chunking : list_option(arguments, "chunking", "")) {
     for (const std::string& cache_size : list_option(arguments, "cache-size", "")) {
-      Arguments point = arguments;
-      if (!chunking.empty()) point.options["chunking"] = {chunking};
-      if (!cache_size.empty()) point.options["cache-size"] = {cache_size};
+      SessionOptions point = untuned_session_options_from(arguments);
+      if (!chunking.empty()) point.set_chunking(chunking);
+      if (!cache_size.empty()) point.set_budget(cache_size);
       Session session(point);  // a mistake shows now, not after minutes of other runs
       points.push_back({{.target = session.open(operand).store->name(),
                          .access = "in-process",
                          .chunking = chunking,
                          .cache_size = cache_size},
-                        [=] { return source_target(operand, point); }});
+                        [=] { return source_target(operand, point, arguments); }});
     }
   }
 }

@@ -7,7 +7,6 @@
 #include "core/base/text.h"
 #include "core/imports/import.h"
 #include "tools/commands/bench/target.h"
-#include "tools/commands/pack/inputs.h"
 
 namespace bvpfs::bench {
 namespace {
@@ -48,12 +47,8 @@ fs::path data_file_of(const fs::path& header) {
 
 // The user's word goes first, then a header beside the file, then the file's name.
 Shape shape_of(const fs::path& file, const Arguments& arguments) {
-  ImportOptions options;
-  if (const auto dims = arguments.text("dims")) options.dimensions = parse_extents("dims", *dims);
-  if (const auto type = arguments.text("type")) {
-    options.type = parse_voxel_type(*type);
-    if (!options.type) fail(Cause::usage, "--type: '{}' is not a type such as uint16 or uint8x3", *type);
-  }
+  const ImportOptions options{.dimensions = arguments.value("dims", parse_extents),
+                              .type = arguments.value("type", parse_type)};
   if (options.dimensions && options.type) return {*options.dimensions, options.type->bytes()};
   const fs::path header = fs::path(file).replace_extension(".nhdr");
   if (!options.dimensions && fs::exists(header)) return shape_in(header, {});

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 
-#include "core/base/text.h"
 #include "tools/cli/session.h"
 #include "tools/commands/bench/sampler.h"
 #include "tools/commands/bench/target.h"
@@ -24,21 +23,20 @@ void evict_source(const std::filesystem::path& source) {
 
 class SourceTarget : public Target {
  public:
-  SourceTarget(std::string source, Arguments arguments)
-      : source_(std::move(source)), arguments_(std::move(arguments)) {}
+  SourceTarget(std::string source, SessionOptions options, Arguments selection)
+      : source_(std::move(source)), options_(std::move(options)), selection_(std::move(selection)) {}
 
   void open(bool evicted) override {
     session_.reset();
-    Arguments arguments = arguments_;
-    if (evicted && !arguments.has("offline")) arguments.options.try_emplace("disk-cache", 1, "off");
-    session_ = std::make_unique<Session>(arguments);
-    volume_ = select(session_->open(source_), arguments).volume;
+    SessionOptions options = options_;
+    if (evicted) options.bypass_default_disk_cache();
+    session_ = std::make_unique<Session>(options);
+    volume_ = select(session_->open(source_), selection_).volume;
     if (evicted) evict_source(source_);  // last, since opening reads ahead into the blocks
   }
 
   void declare(const Sweep& sweep) override {
-    if (lower_case(arguments_.text("chunking").value_or("")) == "analytical")
-      reader().declare(*volume_, sweep);
+    if (options_.reader.chunking == Chunking::analytical) reader().declare(*volume_, sweep);
   }
 
   Shape shape() const override { return {volume_->size(), volume_->element_bytes()}; }
@@ -68,15 +66,17 @@ class SourceTarget : public Target {
   Reader& reader() const { return session_->reader(); }
 
   const std::string source_;
-  const Arguments arguments_;
+  const SessionOptions options_;
+  const Arguments selection_;
   std::unique_ptr<Session> session_;
   const Volume* volume_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Target> source_target(const std::string& source, const Arguments& arguments) {
-  return std::make_unique<SourceTarget>(source, arguments);
+std::unique_ptr<Target> source_target(const std::string& source, const SessionOptions& options,
+                                      const Arguments& selection) {
+  return std::make_unique<SourceTarget>(source, options, selection);
 }
 
 }  // namespace bvpfs::bench

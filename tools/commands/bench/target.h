@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/base/file.h"
-#include "tools/cli/command.h"
+#include "tools/cli/session_options.h"
 #include "tools/commands/bench/pattern.h"
 
 namespace bvpfs::bench {
@@ -78,8 +78,9 @@ std::optional<RawFile> find_raw_file(const std::string& operand, const Arguments
                                      bool needs_shape);
 
 std::unique_ptr<Target> file_target(const RawFile& file, Access access);
-// `arguments` are those of a Session, with --modality and --level.
-std::unique_ptr<Target> source_target(const std::string& source, const Arguments& arguments);
+// `selection` gives --modality and --level.
+std::unique_ptr<Target> source_target(const std::string& source, const SessionOptions& options,
+                                      const Arguments& selection);
 
 // Drops a file from the system's cache, which needs no privilege.
 void evict(const File& file);

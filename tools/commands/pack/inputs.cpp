@@ -4,8 +4,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cmath>
-
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/imports/import.h"
@@ -38,10 +36,15 @@ Named parse_operand(const std::string& operand) {
   return input;
 }
 
-// The values that hold for the modality `name`, one for each option.
-Arguments arguments_for(const Arguments& arguments, const std::string& name) {
-  Arguments chosen;
-  for (const std::string_view option : kPerInput) {
+// What the options say about one modality.
+struct InputOptions {
+  ImportOptions import;
+  std::optional<double> frame_seconds;
+};
+
+InputOptions input_options(const Arguments& arguments, const std::string& name) {
+  // A value for this name goes before one for all.
+  const auto value = [&](std::string_view option, auto parse) {
     std::optional<Named> best;
     for (const std::string& text : arguments.all(option)) {
       const Named given = split_name(text);
@@ -51,41 +54,16 @@ Arguments arguments_for(const Arguments& arguments, const std::string& name) {
       }
       if (!best || best->name.empty()) best = given;
     }
-    if (best) chosen.options[std::string(option)] = {best->value};
-  }
-  return chosen;
-}
-
-template <class Number>
-std::array<Number, 3> parse_three(std::string_view option, std::string_view text, std::string_view example) {
-  const std::vector<std::string_view> parts = split(text, "xX,");
-  std::array<Number, 3> numbers{};
-  for (size_t axis = 0; axis < 3; ++axis) {
-    if (parts.size() == 3) numbers[axis] = to_number<Number>(parts[axis]).value_or(0);
-    if (!(numbers[axis] > 0) || !std::isfinite(numbers[axis])) {
-      fail(Cause::usage, "--{}: '{}' is not three positive numbers such as {}", option, text, example);
-    }
-  }
-  return numbers;
-}
-
-std::optional<Real3> spacing_of(const Arguments& chosen) {
-  if (!chosen.has("spacing")) return std::nullopt;
-  return parse_three<double>("spacing", *chosen.text("spacing"), "0.5,0.5,2");
-}
-
-ImportOptions import_options(const Arguments& chosen, bool big_endian) {
-  ImportOptions options{
-      .frames = chosen.integer("frames"), .big_endian = big_endian, .spacing = spacing_of(chosen)};
-  if (const auto dims = chosen.text("dims")) options.dimensions = parse_extents("dims", *dims);
-  if (options.frames == 0) fail(Cause::usage, "--frames must be at least 1");
-  options.offset = chosen.integer("offset").value_or(0);
-  if (const auto type = chosen.text("type")) {
-    options.type = parse_voxel_type(*type);
-    if (!options.type)
-      fail(Cause::usage, "--type: '{}' is not a type such as uint8, int16, float32 or uint8x3", *type);
-  }
-  return options;
+    return best ? std::optional(parse(option, best->value)) : std::nullopt;
+  };
+  const ImportOptions import{.dimensions = value("dims", parse_extents),
+                             .type = value("type", parse_type),
+                             .frames = value("frames", parse_integer),
+                             .offset = value("offset", parse_integer).value_or(0),
+                             .big_endian = arguments.has("big-endian"),
+                             .spacing = value("spacing", parse_spacing)};
+  if (import.frames == 0) fail(Cause::usage, "--frames must be at least 1");
+  return {import, value("frame-seconds", parse_positive)};
 }
 
 bool is_bvp_source(const std::string& source) {
@@ -113,23 +91,23 @@ void add_notes(const AssetNotes& added, AssetNotes& notes) {
   }
 }
 
-void add_asset(const Named& operand, const Arguments& arguments, const StagedOutput& output,
-               std::deque<Session>& sessions, PackJob& job) {
+// For the asset that is `operand`, one of `operands`.
+SessionOptions asset_options(const Arguments& arguments, const Named& operand,
+                             const std::vector<Named>& operands) {
+  SessionOptions options = session_options_from(arguments);
   // The source is read once, in order, so a large cache would only take memory.
-  Arguments shared = arguments;
-  shared.options.try_emplace("cache-size", std::vector<std::string>{"256M"});
+  if (!options.budget) options.budget = 256 * kMiB;
+  options.sources.clear();
+  for (const Named& each : operands) options.sources.push_back(each.value);
   // Beside other inputs, a bare --type is meant for the raw ones.
-  shared.options.erase("type");
-  for (const std::string& text : arguments.all("type")) {
-    const Named type = split_name(text);
-    if (!type.name.empty() && type.name == operand.name) {
-      shared.options["type"].push_back(type.value);
-    } else if (arguments.operands.size() == 1) {
-      shared.options["type"].push_back(text);
-    }
+  for (const TypeOverride& given : std::exchange(options.types, {})) {
+    const bool is_own = !operand.name.empty() && given.modality == operand.name;
+    if (is_own || operands.size() == 1) options.types.push_back({is_own ? "" : given.modality, given.type});
   }
+  return options;
+}
 
-  Session& session = sessions.emplace_back(shared);
+void add_asset(const Named& operand, Session& session, const StagedOutput& output, PackJob& job) {
   const Asset& asset = session.open(operand.value);
   if (!operand.name.empty() && asset.modalities.size() > 1) {
     fail(Cause::usage, "{} has {} modalities, which keep their names; leave out '{}='", asset.store->name(),
@@ -145,9 +123,8 @@ void add_asset(const Named& operand, const Arguments& arguments, const StagedOut
 }
 
 void add_import(const Named& operand, const Arguments& arguments, PackJob& job) {
-  std::unique_ptr<VolumeInput> voxels = import_volume(
-      operand.value, import_options(arguments_for(arguments, operand.name), arguments.has("big-endian")),
-      job.files);
+  std::unique_ptr<VolumeInput> voxels =
+      import_volume(operand.value, input_options(arguments, operand.name).import, job.files);
   const VolumeInfo info = voxels->info();
   job.inputs.push_back({operand.value == "-" ? "standard input" : operand.value, std::move(voxels), info});
 }
@@ -171,12 +148,12 @@ VolumeInfo& find_labelled(PackJob& job, const std::string& name) {
 
 void apply_overrides(const Arguments& arguments, PackJob& job) {
   for (PackInput& input : job.inputs) {
-    const Arguments chosen = arguments_for(arguments, input.info.name);
-    if (const std::optional<Real3> spacing = spacing_of(chosen)) {
-      input.info.geometry.spacing = *spacing;
+    const InputOptions options = input_options(arguments, input.info.name);
+    if (options.import.spacing) {
+      input.info.geometry.spacing = *options.import.spacing;
       input.info.geometry.spacing_known = true;
     }
-    if (chosen.has("frame-seconds")) input.info.frame_seconds = chosen.positive_number("frame-seconds");
+    if (options.frame_seconds) input.info.frame_seconds = options.frame_seconds;
   }
   for (const std::string& text : arguments.all("labels")) {
     const Named labels = split_name(text);
@@ -212,10 +189,6 @@ void check_names(const Arguments& arguments, const std::vector<Named>& operands)
 
 }  // namespace
 
-Vec3 parse_extents(std::string_view option, std::string_view text) {
-  return parse_three<uint64_t>(option, text, "256x256x64");
-}
-
 Options pack_input_options() {
   Options for_sources = source_options();
   std::erase_if(for_sources,
@@ -244,7 +217,7 @@ void open_pack_inputs(const Arguments& arguments, const StagedOutput& output, st
   check_names(arguments, operands);
   for (const Named& operand : operands) {
     if (is_bvp_source(operand.value)) {
-      add_asset(operand, arguments, output, sessions, job);
+      add_asset(operand, sessions.emplace_back(asset_options(arguments, operand, operands)), output, job);
     } else {
       add_import(operand, arguments, job);
     }

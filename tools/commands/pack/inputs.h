@@ -17,7 +17,4 @@ Options pack_input_options();
 void open_pack_inputs(const Arguments& arguments, const StagedOutput& output, std::deque<Session>& sessions,
                       PackJob& job);
 
-// "4x5x6". Throws a usage error that names the option.
-Vec3 parse_extents(std::string_view option, std::string_view text);
-
 }  // namespace bvpfs

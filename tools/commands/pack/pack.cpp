@@ -30,7 +30,7 @@ Container container_for(const Arguments& arguments, const std::string& output) {
 
 PackOptions options_from(const Arguments& arguments) {
   PackOptions options;
-  if (const auto block = arguments.text("block")) options.block = parse_extents("block", *block);
+  options.block = arguments.value("block", parse_extents);
   if (const std::string levels = arguments.text("levels").value_or("auto"); lower_case(levels) != "auto") {
     options.levels = to_number<uint64_t>(levels).value_or(0);
     if (options.levels == 0) fail(Cause::usage, "--levels: '{}' is not auto or a number from 1 up", levels);
