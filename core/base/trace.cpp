@@ -43,7 +43,7 @@ TraceWriter::TraceWriter(const std::string& path) : file_(File::open(path, O_WRO
 
 TraceWriter::~TraceWriter() {
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     closed_ = true;
   }
   changed_.notify_one();
@@ -55,7 +55,7 @@ void TraceWriter::record(std::string_view file, uint64_t offset, uint64_t size) 
   std::string name = file.find_first_of("=+-@") == 0 ? "./" : "";
   for (const char letter : on_one_line(file)) name.append(letter == '"' ? 2 : 1, letter);
 
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (closed_) return;
   const std::chrono::duration<double> time = Clock::now() - start_;
   if (pending_.empty()) changed_.notify_one();
@@ -68,16 +68,18 @@ void TraceWriter::write_until_closed() {
   try {
     for (bool last = false; !last; lines.clear()) {
       {
-        std::unique_lock lock(mutex_);
-        changed_.wait(lock, [&] { return closed_ || !pending_.empty(); });
-        last = changed_.wait_for(lock, kFlushPeriod, [&] { return closed_; });
+        Lock lock(mutex_);
+        while (!closed_ && pending_.empty()) lock.wait(changed_);
+        const Clock::time_point due = Clock::now() + kFlushPeriod;
+        while (!closed_ && lock.wait_until(changed_, due)) continue;
+        last = closed_;
         lines.swap(pending_);
       }
       file_.write(bytes_of(lines));
     }
   } catch (const Error& error) {
     log(Severity::error, fmt::format("the trace is incomplete: {}", error.what()));
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     closed_ = true;
   }
 }

@@ -2,15 +2,14 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
 
 #include "core/base/file.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -31,10 +30,10 @@ class TraceWriter {
 
   File file_;
   const Clock::time_point start_ = Clock::now();
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
-  std::string pending_;
-  bool closed_ = false;
+  std::string pending_ GUARDED_BY(mutex_);
+  bool closed_ GUARDED_BY(mutex_) = false;
   std::thread writer_;
 };
 

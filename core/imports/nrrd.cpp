@@ -2,9 +2,9 @@
 #include <teem/nrrd.h>
 
 #include <cmath>
-#include <mutex>
 
 #include "core/base/log.h"
+#include "core/base/mutex.h"
 #include "core/imports/encodings.h"
 #include "core/imports/importers.h"
 #include "core/imports/labels.h"
@@ -54,8 +54,8 @@ Header read_header(HeaderLines& lines) {
 
   if (detached && header.files.empty()) fail(Cause::invalid, "the header has no 'data file' line");
 
-  static std::mutex mutex;  // libteem keeps its errors in a global
-  const std::lock_guard lock(mutex);
+  static Mutex mutex;  // libteem keeps its errors in a global
+  const Lock lock(mutex);
   nrrdStateVerboseIO = 0;
   header.io->skipData = AIR_TRUE;
   if (nrrdStringRead(header.nrrd.get(), fields.c_str(), header.io.get()) != 0) fail_teem();

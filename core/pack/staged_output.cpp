@@ -83,10 +83,8 @@ void StagedOutput::check_target() const {
   }
 }
 
-std::unique_lock<std::mutex> StagedOutput::lock_unless_discarded() {
-  std::unique_lock lock(mutex_);
+void StagedOutput::check_not_discarded() const {
   if (discarded_) fail(Cause::io, "{}: interrupted", name_);
-  return lock;
 }
 
 // The descriptor is negative if the filesystem cannot do this.
@@ -103,14 +101,16 @@ File StagedOutput::open_staging(int flags) {
 }
 
 const File& StagedOutput::create_file() {
-  const auto lock = lock_unless_discarded();
+  const Lock lock(mutex_);
+  check_not_discarded();
   file_ = open_nameless();
   if (file_.descriptor() < 0) file_ = open_staging(O_RDWR | O_CREAT | O_EXCL);
   return file_;
 }
 
-const std::string& StagedOutput::create_folder() {
-  const auto lock = lock_unless_discarded();
+std::string StagedOutput::create_folder() {
+  const Lock lock(mutex_);
+  check_not_discarded();
   if (mkdir(staging_.c_str(), 0777 & ~withheld_) != 0) fail_errno(name_);
   staging_exists_ = true;
   file_ = open_staging(O_RDONLY | O_DIRECTORY);
@@ -118,7 +118,8 @@ const std::string& StagedOutput::create_folder() {
 }
 
 File StagedOutput::scratch_file() {
-  const auto lock = lock_unless_discarded();
+  const Lock lock(mutex_);
+  check_not_discarded();
   std::string path = staging_ + "-XXXXXX";
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);
   if (descriptor < 0) fail_errno(name_);
@@ -134,7 +135,8 @@ void StagedOutput::sync() const {
 }
 
 void StagedOutput::publish() {
-  const auto lock = lock_unless_discarded();
+  const Lock lock(mutex_);
+  check_not_discarded();
   if (!staging_exists_) {
     const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, staging_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_errno(name_);
@@ -167,7 +169,7 @@ void StagedOutput::replace_target() {
 }
 
 void StagedOutput::discard() noexcept {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   discarded_ = true;
   if (!staging_exists_) return;
   // Renaming takes a folder out of the reach of a writer that is still adding to it.

@@ -1,13 +1,13 @@
 // A file or folder that appears under its name only when it is complete.
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "core/base/file.h"
 #include "core/base/input_files.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -31,7 +31,7 @@ class StagedOutput {
 
   // Call one of these, once. The second gives the path to write under.
   const File& create_file();
-  const std::string& create_folder();
+  std::string create_folder();
 
   // A nameless file on the same filesystem as the output.
   File scratch_file();
@@ -48,24 +48,25 @@ class StagedOutput {
  private:
   void check_target() const;
   void list_replaced_folder();
-  std::unique_lock<std::mutex> lock_unless_discarded();
+  void check_not_discarded() const REQUIRES(mutex_);
   File open_nameless() const;
-  File open_staging(int flags);
-  void replace_target();
+  File open_staging(int flags) REQUIRES(mutex_);
+  void replace_target() REQUIRES(mutex_);
   void sync_name() const;
 
   const std::string name_;
   const bool replace_;
-  std::string target_;  // absolute, with links resolved
-  std::string staging_;
+  std::string target_;   // absolute, with links resolved
   mode_t withheld_ = 0;  // permissions
   std::optional<FileId> replaced_;
   std::set<FileId> in_replaced_;
 
-  std::mutex mutex_;
-  File file_;
-  bool staging_exists_ = false;
-  bool discarded_ = false;
+  File file_;  // set once, by create_file() or create_folder()
+
+  Mutex mutex_;
+  std::string staging_ GUARDED_BY(mutex_);
+  bool staging_exists_ GUARDED_BY(mutex_) = false;
+  bool discarded_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace bvpfs

@@ -8,7 +8,8 @@
 
 namespace bvpfs {
 
-// Hold this around every call of the library.
+// Hold this around every call of the library. It is no Mutex, since an Hdf5Id may end with or without it
+// held.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> lock_hdf5();
 
 // Throws the library's last error.

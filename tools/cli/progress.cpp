@@ -20,7 +20,7 @@ ProgressBar::~ProgressBar() {
 
 void ProgressBar::advance(uint64_t bytes) {
   if (!on_terminal_) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   done_ = std::min(done_ + bytes, total_);
   const Clock::time_point now = Clock::now();
   if (now - drawn_ < std::chrono::milliseconds(100)) return;

@@ -2,8 +2,9 @@
 
 #include <chrono>
 #include <cstdint>
-#include <mutex>
 #include <string>
+
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -22,9 +23,9 @@ class ProgressBar {
   const uint64_t total_;
   const bool on_terminal_;
   const Clock::time_point start_ = Clock::now();
-  std::mutex mutex_;
-  uint64_t done_ = 0;
-  Clock::time_point drawn_ = start_;
+  Mutex mutex_;
+  uint64_t done_ GUARDED_BY(mutex_) = 0;
+  Clock::time_point drawn_ GUARDED_BY(mutex_) = start_;
 };
 
 }  // namespace bvpfs
