@@ -6,7 +6,7 @@
 #include "core/imports/encodings.h"
 #include "core/imports/importers.h"
 #include "core/imports/text_header.h"
-#include "core/views/metaimage.h"
+#include "core/views/file_layouts.h"
 #include "core/volume/world.h"
 
 namespace bvpfs {

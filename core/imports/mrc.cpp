@@ -5,7 +5,7 @@
 #include "core/base/error.h"
 #include "core/imports/encodings.h"
 #include "core/imports/importers.h"
-#include "core/views/mrc.h"
+#include "core/views/file_layouts.h"
 #include "core/volume/world.h"
 
 namespace bvpfs {

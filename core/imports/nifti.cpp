@@ -1,5 +1,7 @@
 // NIfTI 1 and 2: .nii, .nii.gz and .hdr files. libnifti's reader is not used, since it turns NaN into 0 and
 // writes to standard error.
+#include <nifti2_io.h>
+
 #include <cmath>
 
 #include "core/base/error.h"
@@ -8,7 +10,7 @@
 #include "core/imports/encodings.h"
 #include "core/imports/importers.h"
 #include "core/imports/labels.h"
-#include "core/views/nifti.h"
+#include "core/views/file_layouts.h"
 #include "core/views/view.h"
 #include "core/volume/world.h"
 

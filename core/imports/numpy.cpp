@@ -1,9 +1,9 @@
-// NumPy: .npy files.
-#include "core/views/numpy.h"
+// NumPy: .npy files. An array is indexed [frame, z, y, x, component].
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/imports/encodings.h"
 #include "core/imports/importers.h"
+#include "core/views/file_layouts.h"
 
 namespace bvpfs {
 namespace {

@@ -1,8 +1,7 @@
 // volume.mhd: a detached MetaImage header.
-#include "core/views/metaimage.h"
-
 #include <fmt/format.h>
 
+#include "core/views/file_layouts.h"
 #include "core/views/view_parts.h"
 
 namespace bvpfs {

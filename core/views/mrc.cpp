@@ -1,9 +1,8 @@
 // volume.mrc: MRC2014.
-#include "core/views/mrc.h"
-
 #include <algorithm>
 #include <cstring>
 
+#include "core/views/file_layouts.h"
 #include "core/views/view_parts.h"
 #include "core/volume/world.h"
 

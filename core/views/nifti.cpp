@@ -1,10 +1,12 @@
-// volume.nii: NIfTI 1 or 2, with labels.tsv in an extension.
-#include "core/views/nifti.h"
+// volume.nii: NIfTI 1 or 2, with labels.tsv in an extension. libnifti supplies the layouts and the
+// quaternions.
+#include <nifti2_io.h>
 
 #include <cmath>
 
 #include "core/base/bytes.h"
 #include "core/base/text.h"
+#include "core/views/file_layouts.h"
 #include "core/views/view_parts.h"
 #include "core/volume/world.h"
 

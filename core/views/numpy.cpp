@@ -1,8 +1,7 @@
-// volume.npy: a NumPy array.
-#include "core/views/numpy.h"
-
+// volume.npy: a NumPy array, indexed [frame, z, y, x, component].
 #include <fmt/format.h>
 
+#include "core/views/file_layouts.h"
 #include "core/views/view_parts.h"
 
 namespace bvpfs {

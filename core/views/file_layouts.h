@@ -1,15 +1,37 @@
-// What the view and the import of MRC2014 share. Lengths are in ångströms.
+// What both the view and the import of a format must know.
 #pragma once
 
-#include <array>
+#include <nifti1.h>
+
 #include <cstddef>
 
 #include "core/volume/voxel_type.h"
 
 namespace bvpfs {
 
-// `size` and `start` are in the order of the file's axes; `samples`, `cell` and `origin` in that of the
-// world's.
+// In the order of Scalar.
+constexpr std::array<std::string_view, 10> kMetaImageTypes = {
+    "MET_UCHAR", "MET_CHAR",       "MET_USHORT",    "MET_SHORT", "MET_UINT",
+    "MET_INT",   "MET_ULONG_LONG", "MET_LONG_LONG", "MET_FLOAT", "MET_DOUBLE"};
+
+constexpr std::string_view kNumpyMagic = "\x93NUMPY";
+
+constexpr std::pair<int16_t, VoxelType> kNiftiTypes[] = {
+    {DT_UINT8, {Scalar::uint8}},     {DT_INT8, {Scalar::int8}},      {DT_UINT16, {Scalar::uint16}},
+    {DT_INT16, {Scalar::int16}},     {DT_UINT32, {Scalar::uint32}},  {DT_INT32, {Scalar::int32}},
+    {DT_UINT64, {Scalar::uint64}},   {DT_INT64, {Scalar::int64}},    {DT_FLOAT32, {Scalar::float32}},
+    {DT_FLOAT64, {Scalar::float64}}, {DT_RGB24, {Scalar::uint8, 3}}, {DT_RGBA32, {Scalar::uint8, 4}}};
+
+// After a NIfTI header come four bytes, of which the first says whether extensions follow. Each of those
+// starts with its size and its code.
+constexpr size_t kExtenderBytes = 4;
+constexpr size_t kExtensionStartBytes = 8;
+
+template <class Header>
+constexpr int kNiftiVersion = std::is_same_v<Header, nifti_1_header> ? 1 : 2;
+
+// MRC2014. Lengths are in ångströms. `size` and `start` are in the order of the file's axes; `samples`,
+// `cell` and `origin` in that of the world's.
 struct MrcHeader {
   int32_t size[3];
   int32_t mode;
