@@ -4,6 +4,7 @@
 #include <future>
 #include <random>
 
+#include "core/base/csv.h"
 #include "core/base/file.h"
 #include "core/imports/importers.h"
 #include "core/imports/labels.h"
@@ -176,6 +177,13 @@ TEST_CASE("labels.tsv reads back") {
   const std::vector<Label> labels{
       {-3, "\"a\", b; c"}, {0, ""}, {7, "12", Colour{1, 2, 3}}, {INT64_MAX, "# é"}};
   CHECK(parse_labels(labels_tsv(labels)) == labels);
+}
+
+TEST_CASE("a row is cut outside quotes") {
+  CHECK(csv_cells(R"( a , " b,""c"" " ,,5" nail;")", ",;") == Cells{"a", " b,\"c\" ", "", "5\" nail", ""});
+  CHECK(csv_cells("1 \t \"left lobe\"  7", " \t") == Cells{"1", "left lobe", "7"});
+  CHECK(csv_cells("\t\"a\"", "\t") == Cells{"", "a"});
+  CHECK(csv_cells("", ",") == Cells{""});
 }
 
 TEST_CASE("a wrong label table names the line") {
