@@ -133,8 +133,6 @@ class Server {
   std::optional<PendingRequests> pending_{
       PendingRequests::Actions{fuse_req_interrupted, [](fuse_req_t to) { fuse_reply_err(to, EINTR); }}};
 };
-  Workers network_threads_{256};
-};
 
 // For the exception that is being handled.
 Server::Reply Server::failure(Inode inode) {

@@ -5,7 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/folder_names.h"
 #include "core/base/text.h"
-#include "core/imports/import.h"
+
 #include "core/views/view.h"
 
 namespace bvpfs {

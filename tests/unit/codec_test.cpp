@@ -5,7 +5,6 @@
 #include <random>
 
 #include "core/pack/plan.h"
-#include "core/base/executor.h"
 #include "core/select/convert.h"
 #include "tests/support/catch.h"
 
@@ -126,31 +125,6 @@ TEST_CASE("default blocks keep the manifest and the slab small") {
       CHECK((slab <= 256 * kMiB || plan.block[2] == 1));
     }
   }
-}
-
-TEST_CASE("a team consumes in order, within its window") {
-  Team team(5);
-  for (const size_t window : {1, 3, 64}) {
-    std::vector<size_t> slots(window);
-    std::vector<size_t> order;
-    team.run_in_order(
-        500, window, [&](size_t index, unsigned) { slots[index % window] = index; },
-        [&](size_t index) { order.push_back(slots[index % window]); });
-    std::vector<size_t> expected(500);
-    std::iota(expected.begin(), expected.end(), 0);
-    CHECK(order == expected);
-  }
-}
-
-TEST_CASE("a failure anywhere in a team ends the loop") {
-  Team team(4);
-  const auto fail_at_7 = [](size_t index, auto...) {
-    if (index == 7) fail(Cause::io, "seven");
-  };
-  const auto nothing = [](auto...) {};
-  CHECK_FAILS_WITH(team.run_in_order(100, 2, fail_at_7, nothing), "seven");
-  CHECK_FAILS_WITH(team.run_in_order(100, 2, nothing, fail_at_7), "seven");
-  CHECK_FAILS_WITH(team.run_in_order(100, 2, nothing, nothing, [&] { fail_at_7(7); }), "seven");
 }
 
 }  // namespace

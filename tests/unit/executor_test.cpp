@@ -2,6 +2,7 @@
 
 #include <future>
 #include <latch>
+#include <numeric>
 
 #include "core/base/error.h"
 #include "tests/support/catch.h"
@@ -65,16 +66,28 @@ TEST_CASE("demand goes before prefetch, and jobs that wait hold up neither", "[e
 }
 
 TEST_CASE("what is produced side by side is consumed in order, within its window", "[executor]") {
+  Executor executor(5);
+  for (const size_t window : {1, 3, 64}) {
+    std::vector<size_t> slots(window);
+    std::vector<size_t> order;
+    executor.for_each_in_order(
+        500, window, [&](size_t index) { slots[index % window] = index; },
+        [&](size_t index) { order.push_back(slots[index % window]); });
+    std::vector<size_t> expected(500);
+    std::iota(expected.begin(), expected.end(), 0);
+    CHECK(order == expected);
+  }
+}
+
+TEST_CASE("a failure anywhere in an ordered loop ends it", "[executor]") {
   Executor executor(4);
-  std::atomic<size_t> consumed = 0;
-  std::atomic<size_t> faults = 0;
-  executor.for_each_in_order(
-      1000, 3, [&](size_t index) { faults += index >= consumed + 3; },
-      [&](size_t index) { faults += index != consumed++; });
-  CHECK(consumed == 1000);
-  CHECK(faults == 0);
-  const auto refuse = [] { fail(Cause::io, "no input"); };
-  CHECK_THROWS_WITH(executor.for_each_in_order(1000, 3, [](size_t) {}, [](size_t) {}, refuse), "no input");
+  const auto fail_at_7 = [](size_t index, auto...) {
+    if (index == 7) fail(Cause::io, "seven");
+  };
+  const auto nothing = [](auto...) {};
+  CHECK_FAILS_WITH(executor.for_each_in_order(100, 2, fail_at_7, nothing), "seven");
+  CHECK_FAILS_WITH(executor.for_each_in_order(100, 2, nothing, fail_at_7), "seven");
+  CHECK_FAILS_WITH(executor.for_each_in_order(100, 2, nothing, nothing, [&] { fail_at_7(7); }), "seven");
 }
 
 TEST_CASE("work waits for its memory, the urgent first, and what is too large goes alone", "[budget]") {

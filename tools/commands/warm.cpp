@@ -60,8 +60,9 @@ Plan plan_for(const BlockSource& source, const std::vector<VolumeBox>& boxes) {
   return plan;
 }
 
-void warm(const Arguments& arguments) {
-  Session session(arguments, true);
+void warm(const Arguments& arguments, const SessionOptions& options) {
+  Session session(options);
+
   const Asset& asset = session.open(arguments.operands[0]);
   Store& store = *asset.store;
   const Plan plan = plan_for(*asset.source, boxes_of(asset, arguments));
@@ -88,14 +89,16 @@ void warm(const Arguments& arguments) {
 }
 
 void run_warm(const Arguments& arguments) {
-  if (backend_options_from(arguments).remote.disk_cache.empty())
+  SessionOptions options = session_options_from(arguments);
+  options.backends.remote.keeps_what_is_read = true;
+  if (options.resolved_backends().remote.disk_cache.empty())
     fail(Cause::usage, "warm needs a disk cache; name one with --disk-cache");
   try {
-    warm(arguments);
+    warm(arguments, options);
   } catch (const Error& error) {
     // What was cached or fetched so far is of another version.
     if (error.cause() != Cause::stale) throw;
-    warm(arguments);
+    warm(arguments, options);
   }
 }
 
