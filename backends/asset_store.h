@@ -91,7 +91,8 @@ class AssetStore : public Store {
 
   Mutex mutex_;
   std::optional<Error> stale_ GUARDED_BY(mutex_);
-  std::unordered_map<uint64_t, uint64_t> header_lengths_ GUARDED_BY(mutex_);  // by offset, of ZIP members that are read in parts
+  std::unordered_map<uint64_t, uint64_t> header_lengths_
+      GUARDED_BY(mutex_);  // by offset, of ZIP members that are read in parts
 };
 
 }  // namespace bvpfs

@@ -52,7 +52,6 @@ class ReadQueue {
   std::mutex mutex_;
   std::unordered_map<const void*, Reads> volumes_;
   unsigned running_ = 0;
-  
 };
 
 }  // namespace bvpfs

@@ -8,8 +8,8 @@
 #include "backends/version_check.h"
 #include "core/base/file.h"
 #include "core/base/file_version.h"
-#include "core/base/statistics.h"
 #include "core/base/mutex.h"
+#include "core/base/statistics.h"
 
 namespace bvpfs {
 

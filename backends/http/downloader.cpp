@@ -268,7 +268,7 @@ void Downloader::plan(Run& run, bool may_download) {
   if (options_.offline && !run.wants.empty()) {
     run.refuse(
         {Cause::uncached, resource.location().name() +
-                               ": not in the disk cache; fetch it with 'bvpfs warm' before using --offline"});
+                              ": not in the disk cache; fetch it with 'bvpfs warm' before using --offline"});
   }
 }
 

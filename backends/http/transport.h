@@ -5,8 +5,8 @@
 
 #include "backends/http/credentials.h"
 #include "backends/http/request.h"
-#include "core/base/statistics.h"
 #include "core/base/mutex.h"
+#include "core/base/statistics.h"
 
 namespace bvpfs {
 

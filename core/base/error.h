@@ -17,8 +17,8 @@ enum class Cause {
   usage,        // the command line is wrong
   invalid,      // the data is malformed, damaged, unsupported or past a limit
   not_found,    // a file or URL does not exist
-  uncached,   // it may exist, but we are offline and the disk cache lacks it
-  denied,     // refused by permissions, by a server or by our own trust rules
+  uncached,     // it may exist, but we are offline and the disk cache lacks it
+  denied,       // refused by permissions, by a server or by our own trust rules
   stale,        // the source changed after it was opened
   unavailable,  // a server is down, silent or overloaded, which may pass
   io,           // anything else that the system or the network reports

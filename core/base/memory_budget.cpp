@@ -20,7 +20,8 @@ void MemoryBudget::release(uint64_t bytes) {
   granted_ -= bytes;
   --running_;
   if (!patient_.empty() && has_promotions_.exchange(false)) {
-    for (Waiting& work : std::exchange(patient_, {})) (*work.is_urgent ? urgent_ : patient_).push_back(std::move(work));
+    for (Waiting& work : std::exchange(patient_, {}))
+      (*work.is_urgent ? urgent_ : patient_).push_back(std::move(work));
   }
   for (std::deque<Waiting>* queue : {&urgent_, &patient_}) {
     for (; !queue->empty(); queue->pop_front()) {

@@ -47,8 +47,8 @@ class MemoryPool {
   // Frees buffers of about `bytes` in all, and returns false if it had none to free.
   using Reclaimer = std::function<bool(uint64_t bytes)>;
 
-  // Bytes that were account()ed in advance. While it lives, this thread's buffers are paid from them, and what is
-  // left then stops counting.
+  // Bytes that were account()ed in advance. While it lives, this thread's buffers are paid from them, and
+  // what is left then stops counting.
   class Credit {
    public:
     Credit(MemoryPool& pool, uint64_t bytes);
@@ -66,7 +66,8 @@ class MemoryPool {
   ~MemoryPool();
 
   // Makes room through the reclaimer. If all memory is in use it goes past the limit rather than wait or
-  // fail, so callers bound what they hold, or go through a MemoryBudget. Must not be called under a lock that the reclaimer takes.
+  // fail, so callers bound what they hold, or go through a MemoryBudget. Must not be called under a lock that
+  // the reclaimer takes.
   Buffer allocate(size_t size);
 
   // What a buffer of this size takes from the system.

@@ -10,7 +10,8 @@ std::optional<MemberId> find_missing(const Volume& volume, const Box& box) {
   std::vector<MemberRead> batch;
   std::optional<MemberId> missing;
   const auto look_up = [&] {
-    if (const std::optional<size_t> index = source.store().find_missing(batch)) missing = batch[*index].member;
+    if (const std::optional<size_t> index = source.store().find_missing(batch))
+      missing = batch[*index].member;
     batch.clear();
     return !missing;
   };

@@ -5,8 +5,8 @@
 #include <chrono>
 #include <map>
 
-#include "core/volume/volume.h"
 #include "core/base/mutex.h"
+#include "core/volume/volume.h"
 
 namespace bvpfs {
 

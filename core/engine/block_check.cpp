@@ -21,7 +21,8 @@ class Findings {
     options_.on_progress(bytes);
     if (!error) return;
     const std::optional<Cause> cause = cause_of(error);
-    const bool is_missing_or_bad = cause == Cause::invalid || cause == Cause::not_found || cause == Cause::uncached;
+    const bool is_missing_or_bad =
+        cause == Cause::invalid || cause == Cause::not_found || cause == Cause::uncached;
     if (!cause || cause == Cause::stale || (block.is_remote && !is_missing_or_bad)) {
       fatal_ = error;
     } else {
@@ -53,9 +54,13 @@ class Findings {
 // Of a whole block, or of a `range` of one that is read in place.
 class CheckLoad final : public Load {
  public:
-  CheckLoad(const BlockSource& its_source, const BlockInfo& its_block, std::optional<ByteRange> range, bool decodes,
-            MemoryPool& memory, std::shared_ptr<Findings> findings)
-      : Load(its_source, its_block), range_(range), decodes_(decodes), memory_(memory), findings_(std::move(findings)) {
+  CheckLoad(const BlockSource& its_source, const BlockInfo& its_block, std::optional<ByteRange> range,
+            bool decodes, MemoryPool& memory, std::shared_ptr<Findings> findings)
+      : Load(its_source, its_block),
+        range_(range),
+        decodes_(decodes),
+        memory_(memory),
+        findings_(std::move(findings)) {
     bytes = range ? range->size : block.bytes();
   }
 
@@ -99,8 +104,8 @@ std::vector<NeededBlock> needed_blocks(const BlockSource& source, std::span<cons
 }
 
 std::map<uint64_t, std::string> find_damage(const BlockSource& source, std::span<const NeededBlock> blocks,
-                                            const CheckOptions& options, Pipeline& pipeline, Executor& executor,
-                                            MemoryPool& memory) {
+                                            const CheckOptions& options, Pipeline& pipeline,
+                                            Executor& executor, MemoryPool& memory) {
   const NoFailAllocations no_fail;
   const auto findings = std::make_shared<Findings>(options);
   std::vector<LoadPtr> loads;
@@ -134,9 +139,8 @@ std::map<uint64_t, std::string> find_damage(const BlockSource& source, std::span
 
   executor.for_each(streamed.size(), [&](size_t index) {
     const BlockInfo& block = streamed[index];
-    findings->add(block, block.bytes(), stream_with_second_try(source, block, [&] {
-                    source.stream(block, memory, [](Bytes) {});
-                  }));
+    findings->add(block, block.bytes(),
+                  stream_with_second_try(source, block, [&] { source.stream(block, memory, [](Bytes) {}); }));
     findings->wait_for(0);
   });
   return findings->damage();

@@ -60,7 +60,6 @@ struct Chunk : boost::intrusive::list_base_hook<> {
   const Pitch pitch;
   Buffer data;  // written by its one loader, and constant once the cache calls it ready
 
-
   // The rest belongs to the ChunkCache, under its lock.
   enum class State : uint8_t { loading, ready, spent } state = State::loading;
   LoadPtr load;  // while it is loading

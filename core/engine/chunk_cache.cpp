@@ -24,7 +24,8 @@ ChunkCache::Key::Key(const ChunkSpec& chunk, const Box& box)
 
 uint64_t ChunkCache::Key::hash() const {
   constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
-  const uint64_t mixed = (((reinterpret_cast<uintptr_t>(source) * kOdd + block) * kOdd + first) * kOdd + last) * kOdd;
+  const uint64_t mixed =
+      (((reinterpret_cast<uintptr_t>(source) * kOdd + block) * kOdd + first) * kOdd + last) * kOdd;
   return mixed ^ (mixed >> 29);
 }
 
@@ -110,7 +111,8 @@ std::optional<double> ChunkCache::working_set(const Piece& piece) {
       if (start >= block.size[axis]) continue;  // or wrapped below zero
       Vec3 position = piece.spec.box.low;
       position[axis] = start;
-      if (const History* past = history_of({piece.spec, Box::at(position, piece.cell).intersect(block.box())})) {
+      if (const History* past =
+              history_of({piece.spec, Box::at(position, piece.cell).intersect(block.box())})) {
         nearer = std::max(nearer.value_or(0), past->loaded_at);
       }
     }

@@ -7,8 +7,8 @@
 #include <boost/intrusive/list.hpp>
 #include <span>
 
-#include "core/engine/chunk.h"
 #include "core/base/mutex.h"
+#include "core/engine/chunk.h"
 
 namespace bvpfs {
 
@@ -102,7 +102,8 @@ class ChunkCache {
   Mutex mutex_;
   tsl::robin_map<Key, ChunkPtr, KeyHash> chunks_ GUARDED_BY(mutex_);
   List ready_ GUARDED_BY(mutex_);  // least recently used first
-  List spent_ GUARDED_BY(mutex_);  // fully read, so the kernel or the caller now has those bytes; these go first
+  List spent_
+      GUARDED_BY(mutex_);  // fully read, so the kernel or the caller now has those bytes; these go first
   uint64_t spent_bytes_ GUARDED_BY(mutex_) = 0;
   uint64_t bytes_loaded_ GUARDED_BY(mutex_) = 0;
   std::vector<History> history_ GUARDED_BY(mutex_);

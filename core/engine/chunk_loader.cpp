@@ -5,8 +5,11 @@ namespace bvpfs {
 class ChunkLoader::ChunkLoad final : public Load {
  public:
   ChunkLoad(ChunkLoader& loader, const ChunkPtr& chunk)
-      : Load(*chunk->spec.source, chunk->spec.block), loader_(loader), access_(chunk->spec.access),
-        part_(chunk->spec.box), chunks_{chunk} {
+      : Load(*chunk->spec.source, chunk->spec.block),
+        loader_(loader),
+        access_(chunk->spec.access),
+        part_(chunk->spec.box),
+        chunks_{chunk} {
     bytes = chunk->spec.bytes();
     is_held = access_ == Access::unprepared;
     is_remote = block.is_remote && (access_ == Access::decode || block.is_linear);
@@ -15,7 +18,8 @@ class ChunkLoader::ChunkLoad final : public Load {
   // Returns whether the chunk is the next slab of this block, and so has been taken in.
   bool extend(const ChunkPtr& chunk) {
     const ChunkSpec& spec = chunk->spec;
-    if (access_ != Access::decode || spec.block.id != block.id || spec.box.low[2] != part_.high[2]) return false;
+    if (access_ != Access::decode || spec.block.id != block.id || spec.box.low[2] != part_.high[2])
+      return false;
     part_.high[2] = spec.box.high[2];
     bytes += spec.bytes();
     chunks_.push_back(chunk);
@@ -30,7 +34,8 @@ class ChunkLoader::ChunkLoad final : public Load {
     }
     LoadPlan plan = source.plan(block, part_);
     const uint64_t decoded = product(plan.decoded.size()) * block.element_bytes;
-    plan.scratch_bytes += MemoryPool::cost_of(decoded) + (bytes == first_bytes_ && bytes == decoded ? 0 : bytes);
+    plan.scratch_bytes +=
+        MemoryPool::cost_of(decoded) + (bytes == first_bytes_ && bytes == decoded ? 0 : bytes);
     return plan;
   }
 
@@ -64,8 +69,9 @@ class ChunkLoader::ChunkLoad final : public Load {
     for (const ChunkPtr& chunk : chunks_) {
       const Box& box = chunk->spec.box;
       chunk->data = loader_.memory_.allocate(chunk->spec.bytes());
-      copy_rows(chunk->data.data(), chunk->pitch, all.data() + pitch.offset(box.low - decoded.low, block.element_bytes),
-                pitch, {chunk->pitch.row, box.size()[1], box.size()[2]});
+      copy_rows(chunk->data.data(), chunk->pitch,
+                all.data() + pitch.offset(box.low - decoded.low, block.element_bytes), pitch,
+                {chunk->pitch.row, box.size()[1], box.size()[2]});
     }
   }
 

@@ -24,8 +24,6 @@ class ChunkLoader {
     [[nodiscard]] std::shared_ptr<Pipeline::Batch> demand();
 
    private:
-    
-
     ChunkLoader& loader_;
     std::vector<LoadPtr> added_;
     std::vector<LoadPtr> joined_;
@@ -33,8 +31,11 @@ class ChunkLoader {
   };
 
   ChunkLoader(ChunkCache& cache, Executor& executor, MemoryPool& memory, Statistics& statistics)
-      : cache_(cache), memory_(memory), statistics_(statistics),
-        large_blocks_(pipeline_, executor, memory, statistics), pipeline_(executor, memory) {}
+      : cache_(cache),
+        memory_(memory),
+        statistics_(statistics),
+        large_blocks_(pipeline_, executor, memory, statistics),
+        pipeline_(executor, memory) {}
   ~ChunkLoader() { large_blocks_.stop(); }
 
   Pipeline& pipeline() { return pipeline_; }

@@ -90,9 +90,11 @@ void ChunkPolicy::observe(const Miss& miss, uint64_t budget) {
 
   bytes_until_doubling_ -= std::min(bytes_until_doubling_, chunk.bytes());
   // Chunks of twice the edge would have fitted.
-  const bool is_roomy = miss.working_set && 2 * *miss.working_set <= kLayerShare * static_cast<double>(budget);
-  // Chunks left from before a halving were pushed out by the larger shape, and are no reason for another. And a
-  // reader that wants a block's other slices at once gains nothing from fewer; it would only decode more often.
+  const bool is_roomy =
+      miss.working_set && 2 * *miss.working_set <= kLayerShare * static_cast<double>(budget);
+  // Chunks left from before a halving were pushed out by the larger shape, and are no reason for another. And
+  // a reader that wants a block's other slices at once gains nothing from fewer; it would only decode more
+  // often.
   if (miss.wasted_load >= halved_at_ && !(is_roomy && chunk.access == Access::decode)) {
     ++thrashing_;
   } else if (miss.working_set) {

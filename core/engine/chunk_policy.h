@@ -1,15 +1,15 @@
 // Dynamic chunking: the shape of the chunks cut from one volume's blocks.
 //
-// One number decides it, the edge. Of a block that is decoded whole, it is how many slices a chunk keeps; of a
-// linear one, it is the edge of a cube. Either way a reader sweeping a plane through the volume needs a layer
-// of chunks that thick, and the best edge is the largest whose layer fits in memory.
+// One number decides it, the edge. Of a block that is decoded whole, it is how many slices a chunk keeps; of
+// a linear one, it is the edge of a cube. Either way a reader sweeping a plane through the volume needs a
+// layer of chunks that thick, and the best edge is the largest whose layer fits in memory.
 #pragma once
 
 #include <atomic>
 
+#include "core/base/mutex.h"
 #include "core/engine/chunk_cache.h"
 #include "core/engine/reader.h"
-#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -35,7 +35,7 @@ class ChunkPolicy {
   const Volume& volume_;
   const Chunking chunking_;
   std::atomic<uint64_t> edge_;
-  
+
   mutable Mutex mutex_;
   std::optional<Vec3> last_cell_ GUARDED_BY(mutex_);
   uint64_t halved_at_ GUARDED_BY(mutex_) = 0;  // on the cache's clock; 0 again after a doubling

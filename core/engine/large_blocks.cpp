@@ -105,7 +105,8 @@ LargeBlocks::PreparedPtr LargeBlocks::prepared_for(const BlockSource& source, co
   Giant& giant = giants_.at({&source, block.id});
   giant.last_used = Clock::now();
   giant.bytes_read += bytes_read;
-  if (!giant.prepared) fail(Cause::io, "it had to make way in the temporary file; set $TMPDIR to a larger disk");
+  if (!giant.prepared)
+    fail(Cause::io, "it had to make way in the temporary file; set $TMPDIR to a larger disk");
   return giant.prepared;
 }
 
@@ -175,7 +176,8 @@ Bytes LargeBlocks::checked(const BlockSource& source, const BlockInfo& block, co
                            Bytes fetched) {
   source.linear_read(block, range);  // the stored size may have become known only now
   const uint64_t start = range_to_fetch(block, range).offset;
-  if (const auto prepared = prepared_for(source, block, range.size)) prepared->checksums->check(start, fetched);
+  if (const auto prepared = prepared_for(source, block, range.size))
+    prepared->checksums->check(start, fetched);
   return fetched.subspan(range.offset - start, range.size);
 }
 

@@ -83,11 +83,12 @@ class LargeBlocks {
   Access access_large(const BlockSource& source, const BlockInfo& block) const;
   PreparedPtr prepared_for(const BlockSource& source, const BlockInfo& block, uint64_t bytes_read);
   PreparedPtr stream_through(const BlockSource& source, const BlockInfo& block);
-  PreparedPtr spill(const BlockInfo& block, const std::function<void(const std::function<void(Bytes)>&)>& produce);
+  PreparedPtr spill(const BlockInfo& block,
+                    const std::function<void(const std::function<void(Bytes)>&)>& produce);
   void conclude(const Key& key, PreparedPtr prepared, const std::exception_ptr& error);
   void make_room(uint64_t bytes);
-  void read_in_place(const BlockSource& source, const BlockInfo& block, const Prepared* prepared, uint64_t offset,
-                     MutableBytes out);
+  void read_in_place(const BlockSource& source, const BlockInfo& block, const Prepared* prepared,
+                     uint64_t offset, MutableBytes out);
 
   Pipeline& pipeline_;
   Executor& executor_;

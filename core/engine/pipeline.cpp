@@ -21,7 +21,8 @@ uint64_t memory_for(const LoadPlan& plan, const Store& store) {
 void fail_block(const BlockSource& source, const BlockInfo& block, const Error& error) {
   Store& store = source.store();
   const Error explained = store.explain(error);
-  // The store's own errors start with a file, which for an archive is the store's name again, perhaps in full.
+  // The store's own errors start with a file, which for an archive is the store's name again, perhaps in
+  // full.
   const std::string place = store.name() + ": ";
   std::string_view cause = explained.what();
   const std::string_view file = cause.substr(0, cause.find(": ") + 2);
@@ -86,7 +87,8 @@ void Pipeline::prefetch(std::span<const LoadPtr> loads) {
                   [this, batch] { return take_next(this, *batch); });
 }
 
-std::shared_ptr<Pipeline::Batch> Pipeline::demand(std::span<const LoadPtr> loads, std::span<const LoadPtr> joined) {
+std::shared_ptr<Pipeline::Batch> Pipeline::demand(std::span<const LoadPtr> loads,
+                                                  std::span<const LoadPtr> joined) {
   std::shared_ptr<Batch> batch = start(loads, Urgency::demand);
   std::vector<MemberRead> overdue;
   for (const LoadPtr& load : joined) {
@@ -144,7 +146,8 @@ void Pipeline::begin(const LoadPtr& load) {
 // False if that has ended the load.
 bool Pipeline::plan(Trip& trip) {
   static const auto kStopped = std::make_exception_ptr(std::runtime_error("shutting down"));
-  const std::exception_ptr error = is_stopping_ ? kStopped : failure_of([&] { trip.plan = trip.load->plan(); });
+  const std::exception_ptr error =
+      is_stopping_ ? kStopped : failure_of([&] { trip.plan = trip.load->plan(); });
   if (error) release(trip.load, error);
   return !error;
 }
@@ -209,7 +212,8 @@ void Pipeline::read_and_consume(Trip& trip) {
   boost::container::small_vector<Bytes, 2> stored;
   try {
     for (size_t which = 0; which < trip.plan.reads.size(); ++which) {
-      owners.push_back(load.is_remote ? trip.deliveries[which]() : load.source.store().read(trip.plan.reads[which]));
+      owners.push_back(load.is_remote ? trip.deliveries[which]()
+                                      : load.source.store().read(trip.plan.reads[which]));
       stored.push_back(owners.back().bytes);
     }
   } catch (const Error& error) {

@@ -61,7 +61,8 @@ class Pipeline {
   // prefetch. The caller should help() with the result of demand, if there is one: waking a thread can take
   // longer than a small decode.
   void prefetch(std::span<const LoadPtr> loads);
-  [[nodiscard]] std::shared_ptr<Batch> demand(std::span<const LoadPtr> loads, std::span<const LoadPtr> joined = {});
+  [[nodiscard]] std::shared_ptr<Batch> demand(std::span<const LoadPtr> loads,
+                                              std::span<const LoadPtr> joined = {});
   void help(Batch& batch);
   // Begins a held load on this thread, or fails it with `error`.
   void release(const LoadPtr& load, const std::exception_ptr& error);

@@ -9,8 +9,8 @@
 #include <deque>
 #include <functional>
 
-#include "core/volume/volume.h"
 #include "core/base/mutex.h"
+#include "core/volume/volume.h"
 
 namespace bvpfs {
 

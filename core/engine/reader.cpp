@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "core/base/error.h"
-#include "core/engine/chunk_policy.h"
 #include "core/engine/chunk_loader.h"
+#include "core/engine/chunk_policy.h"
 #include "core/engine/pending_read.h"
 #include "core/engine/pieces.h"
 #include "core/engine/prefetcher.h"
@@ -73,8 +73,8 @@ class Reader::Engine {
         memory_(memory),
         statistics_(statistics),
         executor_(executor),
- cache_(memory, statistics),
- loader_(cache_, executor, memory, statistics) {
+        cache_(memory, statistics),
+        loader_(cache_, executor, memory, statistics) {
     hold_memory_reserve();
   }
 
@@ -177,9 +177,7 @@ class Reader::Engine {
   bool help() { return executor_.help(); }
   void abandon() { loader_.large_blocks().stop(); }
 
-  void declare(VolumeState& state, const Sweep& sweep) {
-    state.policy.declare(sweep, memory_.limit());
-  }
+  void declare(VolumeState& state, const Sweep& sweep) { state.policy.declare(sweep, memory_.limit()); }
 
   std::optional<Vec3> chunk_shape(const Volume& volume) {
     const Lock lock(mutex_);
@@ -226,8 +224,8 @@ class Reader::Engine {
     });
   }
 
-  void read_uncached(const BlockSource& source, const BlockInfo& block, const Box& part, const ElementSpan& span,
-                     uint8_t* to, Pitch pitch) {
+  void read_uncached(const BlockSource& source, const BlockInfo& block, const Box& part,
+                     const ElementSpan& span, uint8_t* to, Pitch pitch) {
     std::vector<uint8_t> element(span.kept_bytes > 0 ? pitch.row : 0);
     try {
       loader_.large_blocks().read(source, block, part, element.empty() ? to : element.data(), pitch);
@@ -239,7 +237,7 @@ class Reader::Engine {
 
   // Copies the pieces that are in the cache, starts the others, and empties `pieces`.
   std::shared_ptr<Pipeline::Batch> serve(VolumeState& state, std::vector<Piece>& pieces, PendingRead& request,
-                                       GatherList* gather, ChunkPtr* first_chunk = nullptr) {
+                                         GatherList* gather, ChunkPtr* first_chunk = nullptr) {
     if (pieces.empty()) return nullptr;
     request.expect(pieces.size());
     ChunkLoader::Loads misses(loader_);
@@ -259,7 +257,8 @@ class Reader::Engine {
     }
     request.forget(hits);
     state.depth.store(depth, std::memory_order_relaxed);
-    state.is_remote.store(pieces[0].spec.block.is_remote && pieces[0].spec.access != Access::local_parts, std::memory_order_relaxed);
+    state.is_remote.store(pieces[0].spec.block.is_remote && pieces[0].spec.access != Access::local_parts,
+                          std::memory_order_relaxed);
     if (first_chunk) *first_chunk = pieces[0].chunk;
     pieces.clear();
     return loads;

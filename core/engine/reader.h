@@ -8,9 +8,9 @@
 
 #include "core/base/memory_pool.h"
 #include "core/base/statistics.h"
+#include "core/engine/block_check.h"
 #include "core/engine/gather_list.h"
 #include "core/volume/volume.h"
-#include "core/engine/block_check.h"
 
 namespace bvpfs {
 
@@ -50,7 +50,7 @@ class Reader {
   using Done = std::function<void(std::exception_ptr)>;
 
   Reader(const ReaderOptions& options, MemoryPool& memory, Statistics& statistics,
- Executor& executor = Executor::instance());
+         Executor& executor = Executor::instance());
   ~Reader();
 
   // Fills `out` from `offset` of the volume's raw file. The range must lie inside it. May decode on the

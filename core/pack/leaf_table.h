@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/base/memory_pool.h"
+#include "core/base/mutex.h"
 #include "core/pack/archive_writer.h"
 #include "core/sources/bvp/block_graph.h"
-#include "core/base/mutex.h"
 
 namespace bvpfs {
 

@@ -83,14 +83,13 @@ class ModalityPacker {
     const uint64_t layer = plan.grid()[0] * plan.grid()[1];
     const uint64_t first = level.z / plan.block[2] * layer;
     const uint64_t block_bytes = product(plan.block) * info_.format.element_bytes;
-    const size_t window = std::clamp<uint64_t>(kMaxEncodingBytes / block_bytes, 2, 32 * shop_.executor.cores());
+    const size_t window =
+        std::clamp<uint64_t>(kMaxEncodingBytes / block_bytes, 2, 32 * shop_.executor.cores());
 
     std::vector<EncodedCell> cells(window);
     shop_.executor.for_each_in_order(
         divide_up(depth, plan.block[2]) * layer, window,
-        [&](size_t index) {
-          cells[index % window] = encode_cell(level, first + index);
-        },
+        [&](size_t index) { cells[index % window] = encode_cell(level, first + index); },
         [&](size_t index) { place(level, first + index, std::move(cells[index % window])); }, meanwhile);
 
     if (level.number + 1 < levels_.size()) halve_into(levels_[level.number + 1], level, depth);
@@ -188,7 +187,7 @@ class ModalityPacker {
   const VolumeInfo& info_;
   const Workshop& shop_;
   std::vector<Level> levels_;
-  
+
   ValueRange range_;
 };
 

@@ -5,9 +5,9 @@
 // is then halved into that of the next level, which is packed the same way whenever it fills.
 #pragma once
 
+#include "core/base/executor.h"
 #include "core/pack/leaf_table.h"
 #include "core/pack/plan.h"
-#include "core/base/executor.h"
 #include "core/volume/volume_input.h"
 
 namespace bvpfs {

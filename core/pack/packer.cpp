@@ -59,7 +59,7 @@ uint64_t pack(const PackJob& job, StagedOutput& output) {
 
   MemoryPool memory(kGiB);
   LeafTable leaves(*archive, output, memory);
-  
+
   const Workshop workshop{job.options, leaves, Executor::instance(), memory, job.on_progress};
   for (size_t index = 0; index < modalities.size(); ++index) {
     pack_modality(*job.inputs[index].voxels, modalities[index], workshop);

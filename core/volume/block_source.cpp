@@ -7,7 +7,8 @@ bool BlockSource::for_each_needed(std::span<const VolumeBox> boxes, const VisitP
   try {
     for (const VolumeBox& each : boxes) {
       for_each_block(each.volume, each.box, [&](const BlockInfo& block, const Vec3& position) {
-        if (!visit(block, each.box.intersect(Box::at(position, block.size)).relative_to(position))) throw Stop();
+        if (!visit(block, each.box.intersect(Box::at(position, block.size)).relative_to(position)))
+          throw Stop();
       });
     }
   } catch (const Stop&) {

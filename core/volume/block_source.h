@@ -32,7 +32,7 @@ struct BlockInfo {
 // What to read next, for a part of a block.
 struct LoadPlan {
   boost::container::small_vector<MemberRead, 2> reads;
-  Box decoded;                // the part of the block that decode() has to be given room for
+  Box decoded;                 // the part of the block that decode() has to be given room for
   uint64_t scratch_bytes = 0;  // that it takes besides
   // The reads are not the block's data but say where that is, as a table of offsets does. They go to
   // take_index(), and then a plan is asked for again.
@@ -61,14 +61,14 @@ class BlockSource {
   virtual void for_each_block(VolumeId volume, const Box& box, const VisitPlaced& visit) const = 0;
   // Whether those may leave some of the volume uncovered, which is then zeros.
   virtual bool has_holes(VolumeId /*volume*/) const { return false; }
-  // Visits the part of each block that the boxes need. A source that reuses blocks overrides this, so as not to
-  // come to one for each of its places. Returns false if `visit` did.
+  // Visits the part of each block that the boxes need. A source that reuses blocks overrides this, so as not
+  // to come to one for each of its places. Returns false if `visit` did.
   virtual bool for_each_needed(std::span<const VolumeBox> boxes, const VisitPart& visit) const;
 
   virtual LoadPlan plan(const BlockInfo& block, const Box& part) const = 0;
   virtual void take_index(const BlockInfo& /*block*/, Stored /*stored*/) const {}
-  // `out` is the plan's `decoded`, densely. Fills at least `part` of it, and returns how many bytes the codecs
-  // produced. Throws Cause::invalid if the data is damaged.
+  // `out` is the plan's `decoded`, densely. Fills at least `part` of it, and returns how many bytes the
+  // codecs produced. Throws Cause::invalid if the data is damaged.
   virtual uint64_t decode(const BlockInfo& block, const Box& part, Stored stored, MutableBytes out,
                           MemoryPool& memory) const = 0;
 
@@ -78,9 +78,10 @@ class BlockSource {
 
   // The read of these bytes of a linear block. Throws if its stored size is known to be wrong.
   virtual MemberRead linear_read(const BlockInfo& block, const ByteRange& bytes) const;
-  // Passes a whole streamable block to `sink` in pieces, in bounded memory. Blocks, on the network too. Damage
-  // may show only after the last piece.
-  virtual void stream(const BlockInfo& block, MemoryPool& memory, const std::function<void(Bytes)>& sink) const;
+  // Passes a whole streamable block to `sink` in pieces, in bounded memory. Blocks, on the network too.
+  // Damage may show only after the last piece.
+  virtual void stream(const BlockInfo& block, MemoryPool& memory,
+                      const std::function<void(Bytes)>& sink) const;
 };
 
 }  // namespace bvpfs

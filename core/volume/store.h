@@ -10,8 +10,8 @@
 
 #include "core/base/bytes.h"
 #include "core/base/error.h"
-#include "core/base/file_version.h"
 #include "core/base/executor.h"
+#include "core/base/file_version.h"
 
 namespace bvpfs {
 
@@ -45,8 +45,6 @@ struct MemberRead {
       range;               // requires MemberInfo::seekable; absent means all of it, with its CRC checked
   uint64_t max_bytes = 0;  // for all of it: a longer member is an error, found before memory is spent
 };
-
-
 
 // The outcome of a fetch. Calling it, once, does what work remains (unpacking, checksums) on the caller's
 // thread, and returns the bytes or throws the Error.

@@ -137,7 +137,8 @@ std::string cut_out(const std::string& all, const Vec3& size, const Box& box) {
   std::string result;
   for (uint64_t z = box.low[2]; z < box.high[2]; ++z) {
     for (uint64_t y = box.low[1]; y < box.high[1]; ++y)
-      result.append(all, ((z * size[1] + y) * size[0] + box.low[0]) * element_bytes, box.size()[0] * element_bytes);
+      result.append(all, ((z * size[1] + y) * size[0] + box.low[0]) * element_bytes,
+                    box.size()[0] * element_bytes);
   }
   return result;
 }
@@ -179,7 +180,7 @@ Box random_box(const Vec3& size, Random& random) {
 
 // One read of a random kind. Catch's macros are not thread-safe, so this only reports.
 static bool random_read_is_right(TestReader& test, const Volume& volume, const std::string& all,
-                          Random& random) {
+                                 Random& random) {
   const Box box = random_box(volume.size(), random);
   uint64_t offset = between(random, 0, all.size() - 1);
   switch (random() % 5) {
@@ -213,8 +214,8 @@ static bool random_read_is_right(TestReader& test, const Volume& volume, const s
   }
 }
 
-int wrong_reads(TestReader& test, const Volume& volume, const std::string& all,
-                uint64_t seed, int reads_each) {
+int wrong_reads(TestReader& test, const Volume& volume, const std::string& all, uint64_t seed,
+                int reads_each) {
   std::vector<std::future<int>> threads;
   for (uint64_t thread = 0; thread < 4; ++thread) {
     threads.push_back(std::async(std::launch::async, [&, thread] {

@@ -58,7 +58,7 @@ class AssetBuilder {
 // A Reader with its own budget and counters.
 struct TestReader {
   explicit TestReader(uint64_t budget, const ReaderOptions& options = {}, unsigned cores = 3)
- : memory(budget), executor(cores), reader(options, memory, statistics, executor) {}
+      : memory(budget), executor(cores), reader(options, memory, statistics, executor) {}
 
   std::string read(const Volume& volume, uint64_t offset, uint64_t size);
   std::string read(const Volume& volume, const Box& box);
@@ -73,6 +73,7 @@ Box random_box(const Vec3& size, Random& random);
 // `box` of a dense array of `size`.
 std::string cut_out(const std::string& all, const Vec3& size, const Box& box);
 // How many random reads of every kind, from each of four threads, do not give the bytes that `all` has.
-int wrong_reads(TestReader& test, const Volume& volume, const std::string& all, uint64_t seed, int reads_each);
+int wrong_reads(TestReader& test, const Volume& volume, const std::string& all, uint64_t seed,
+                int reads_each);
 
 }  // namespace bvpfs::test

@@ -13,8 +13,10 @@ long sysconf(int name) {
 
 // CORES is the number of cores.
 int sched_getaffinity(pid_t process, size_t size, cpu_set_t* cores) {
-  const int result = ((int (*)(pid_t, size_t, cpu_set_t*))dlsym(RTLD_NEXT, "sched_getaffinity"))(process, size, cores);
-  for (int core = getenv("CORES") ? atoi(getenv("CORES")) : 0; core > 0; --core) CPU_SET_S(core - 1, size, cores);
+  const int result =
+      ((int (*)(pid_t, size_t, cpu_set_t*))dlsym(RTLD_NEXT, "sched_getaffinity"))(process, size, cores);
+  for (int core = getenv("CORES") ? atoi(getenv("CORES")) : 0; core > 0; --core)
+    CPU_SET_S(core - 1, size, cores);
   return result;
 }
 

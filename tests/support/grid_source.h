@@ -2,9 +2,9 @@
 // memory a block, blocks that may be absent, and slices that are stored apart behind a table of offsets.
 #pragma once
 
-#include "tests/support/memory_store.h"
 #include "core/engine/pieces.h"
 #include "core/volume/block_source.h"
+#include "tests/support/memory_store.h"
 
 namespace bvpfs::test {
 
@@ -41,10 +41,12 @@ class GridSource final : public BlockSource {
     const Box slices{{0, 0, part.low[2]}, {block.size[0], block.size[1], part.high[2]}};
     const auto member = members_.find(block.id);
     if (member == members_.end())
-      return {.reads = {{MemoryStore::kAbsent, std::nullopt, kMiB}}, .decoded = slices, .may_be_absent = true};
+      return {
+          .reads = {{MemoryStore::kAbsent, std::nullopt, kMiB}}, .decoded = slices, .may_be_absent = true};
     const Lock lock(mutex_);
     const auto ends = tables_.find(block.id);
-    if (ends == tables_.end()) return {.reads = {{member->second, ByteRange{0, 8 * block.size[2]}}}, .is_index = true};
+    if (ends == tables_.end())
+      return {.reads = {{member->second, ByteRange{0, 8 * block.size[2]}}}, .is_index = true};
     const uint64_t start = part.low[2] == 0 ? 8 * block.size[2] : ends->second[part.low[2] - 1];
     return {{{member->second, ByteRange{start, ends->second[part.high[2] - 1] - start}}}, slices};
   }

@@ -35,7 +35,8 @@ class MemoryStore final : public Store {
   }
   void finish_finding() override {}
   MemberInfo info(MemberId member) const override {
-    return {member == kAbsent ? std::nullopt : std::optional(contents(member).size()), is_remote, true, false};
+    return {member == kAbsent ? std::nullopt : std::optional(contents(member).size()), is_remote, true,
+            false};
   }
 
   SharedBytes read(const MemberRead& what) override {

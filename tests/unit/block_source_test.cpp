@@ -32,21 +32,22 @@ Subject make_grid(const Vec3& size, uint32_t element_bytes, bool is_remote, Rand
   for_each_cell(size, cell, {{}, size}, [&](const Box& box) {
     if (random() % 4 != 0) return source->put(box.low, cut_out(bytes, size, box));
     for_each_cell(size, {1, 1, 1}, box, [&](const Box& point) {
-      bytes.replace(linear_index(point.low, size) * element_bytes, element_bytes, element_bytes, GridSource::kFill);
+      bytes.replace(linear_index(point.low, size) * element_bytes, element_bytes, element_bytes,
+                    GridSource::kFill);
     });
   });
   return {{info_of(size, element_bytes), source, 0}, bytes, source->files};
 }
 
 // A new kind of source is one more entry here.
-#define FOR_EVERY_SOURCE                                                                        \
-  const auto make = GENERATE(make_bvp, make_grid);                                              \
-  const bool is_remote = GENERATE(false, true);                                                 \
-  const uint64_t seed = GENERATE(range(0, 8));                                                  \
-  CAPTURE(make == make_bvp, is_remote, seed);                                                   \
-  Random random(seed);                                                                          \
-  const Vec3 size{between(random, 20, 70), between(random, 20, 50), between(random, 10, 40)};   \
-  const Subject subject = make(size, between(random, 1, 4), is_remote, random);                 \
+#define FOR_EVERY_SOURCE                                                                      \
+  const auto make = GENERATE(make_bvp, make_grid);                                            \
+  const bool is_remote = GENERATE(false, true);                                               \
+  const uint64_t seed = GENERATE(range(0, 8));                                                \
+  CAPTURE(make == make_bvp, is_remote, seed);                                                 \
+  Random random(seed);                                                                        \
+  const Vec3 size{between(random, 20, 70), between(random, 20, 50), between(random, 10, 40)}; \
+  const Subject subject = make(size, between(random, 1, 4), is_remote, random);               \
   const Volume& volume = subject.volume
 
 TEST_CASE("the blocks of a box meet it, do not overlap, and cover it unless there are holes", "[source]") {

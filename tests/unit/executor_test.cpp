@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/base/error.h"
-#include "tests/support/catch.h"
 #include "core/base/memory_budget.h"
+#include "tests/support/catch.h"
 
 namespace bvpfs {
 namespace {
@@ -100,7 +100,9 @@ TEST_CASE("work waits for its memory, the urgent first, and what is too large go
   const auto request = [&](uint64_t mebibytes, const std::atomic<bool>& is_urgent, char name) {
     return budget.request(mebibytes * kMiB, is_urgent, [&] { return [&granted, name] { granted += name; }; });
   };
-  const auto run = [&](uint64_t mebibytes) { const MemoryBudget::Reservation held(budget, mebibytes * kMiB); };
+  const auto run = [&](uint64_t mebibytes) {
+    const MemoryBudget::Reservation held(budget, mebibytes * kMiB);
+  };
 
   REQUIRE(request(6, patient, 'a'));
   REQUIRE(!request(6, patient, 'b'));

@@ -30,7 +30,7 @@ TEST_CASE("large and giant leaves read right, in parts", "[reader]") {
                                             {Encoding::raw, false, {90, 70, 60}},
                                             {Encoding::raw, true, {200, 170, 167}},
                                             {Encoding::lz4s, true, {200, 170, 167}},
-{Encoding::deflate, true, {200, 170, 167}}}));
+                                            {Encoding::deflate, true, {200, 170, 167}}}));
   AssetBuilder built(3);
   built.store->is_remote = is_remote;
   std::string bytes = lively_bytes(500'009, random);

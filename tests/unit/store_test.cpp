@@ -12,8 +12,8 @@
 #include "backends/backends.h"
 #include "backends/http/s3.h"
 #include "core/base/file.h"
-#include "tests/support/inbox.h"
 #include "tests/support/catch.h"
+#include "tests/support/inbox.h"
 
 namespace bvpfs {
 namespace {

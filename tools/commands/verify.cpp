@@ -4,7 +4,6 @@
 #include "tools/cli/progress.h"
 #include "tools/cli/session.h"
 
-
 namespace bvpfs {
 namespace {
 
@@ -14,7 +13,7 @@ using Damage = std::map<uint64_t, std::string>;
 class DamageReport {
  public:
   DamageReport(std::string level_name, const Volume& volume, const BlockGraph& graph, const Damage& damage)
- : name_(std::move(level_name)), volume_(volume), graph_(graph), damage_(damage) {}
+      : name_(std::move(level_name)), volume_(volume), graph_(graph), damage_(damage) {}
 
   void print() {
     visit(volume_.id(), {});
@@ -32,7 +31,6 @@ class DamageReport {
 
   // Returns whether there is damage in the block.
   bool visit(BlockId id, const Vec3& position) {
-    
     if (graph_.block(id).is_leaf() && !damage_.contains(id)) return false;
     Seen& seen = seen_[id];
     if (seen.visits > 0 && !seen.is_damaged) return false;
@@ -87,12 +85,14 @@ void run_verify(const Arguments& arguments) {
   }
   Damage damage = [&] {
     ProgressBar progress("Verifying", bytes);
-    return session.reader().check(*asset.source, leaves, {true, [&](uint64_t done) { progress.advance(done); }});
+    return session.reader().check(*asset.source, leaves,
+                                  {true, [&](uint64_t done) { progress.advance(done); }});
   }();
   const BlockGraph& graph = asset.source->graph();
   for (const NeededBlock& leaf : leaves) {
     const BlockId base = graph.block(leaf.block.id).base;
-    if (damage.contains(base)) damage.emplace(leaf.block.id, fmt::format("its base, block {}, is damaged", base));
+    if (damage.contains(base))
+      damage.emplace(leaf.block.id, fmt::format("its base, block {}, is damaged", base));
   }
 
   if (damage.empty()) {
@@ -104,7 +104,8 @@ void run_verify(const Arguments& arguments) {
   }
   for (const Modality& modality : asset.modalities) {
     for (size_t level = 0; level < modality.levels.size(); ++level) {
-      DamageReport(fmt::format("{} level {}", modality.folder_name, level), modality.levels[level], graph, damage)
+      DamageReport(fmt::format("{} level {}", modality.folder_name, level), modality.levels[level], graph,
+                   damage)
           .print();
     }
   }

@@ -2,9 +2,9 @@
 #include "core/base/error.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/engine/large_blocks.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/session.h"
-#include "core/engine/large_blocks.h"
 
 namespace bvpfs {
 namespace {
@@ -22,7 +22,7 @@ std::vector<VolumeBox> boxes_of(const Asset& asset, const Arguments& arguments) 
   }
   const Modality* named = arguments.has("modality") ? &asset.modality(*arguments.text("modality")) : nullptr;
   const std::optional<uint64_t> only_level = arguments.integer("level");
-  
+
   for (const Modality& modality : asset.modalities) {
     for (size_t level = 0; level < modality.levels.size(); ++level) {
       if ((named && named != &modality) || only_level.value_or(level) != level) continue;
@@ -73,8 +73,8 @@ void warm(const Arguments& arguments, const SessionOptions& options) {
   session.backends().check_can_keep(store, plan.stored_bytes, is_all);
   {
     ProgressBar progress("Fetching", plan.decoded_bytes);
-    const auto damage =
-        session.reader().check(*asset.source, plan.blocks, {false, [&](uint64_t bytes) { progress.advance(bytes); }});
+    const auto damage = session.reader().check(*asset.source, plan.blocks,
+                                               {false, [&](uint64_t bytes) { progress.advance(bytes); }});
     if (!damage.empty()) {
       throw store.explain({Cause::invalid, fmt::format("{}: {} of {} blocks could not be had; block {}: {}",
                                                        store.name(), damage.size(), plan.blocks.size(),
@@ -84,8 +84,8 @@ void warm(const Arguments& arguments, const SessionOptions& options) {
   const std::string files = at_place(store.name(), [&] { return session.backends().keep(store); });
   log(Severity::notice,
       fmt::format("{}: {} blocks are in the disk cache; {} were downloaded. They stay until you delete {}",
-                  store.name(), plan.blocks.size(),
-                  format_size(session.statistics().bytes_fetched.value()), files));
+                  store.name(), plan.blocks.size(), format_size(session.statistics().bytes_fetched.value()),
+                  files));
 }
 
 void run_warm(const Arguments& arguments) {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/volume/volume.h"
-#include "core/volume/store.h"
 #include "core/sources/bvp/bvp_source.h"
+#include "core/volume/store.h"
+#include "core/volume/volume.h"
 
 namespace bvpfs {
 

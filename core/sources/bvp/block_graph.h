@@ -34,9 +34,8 @@ struct Block {
 class BlockGraph {
  public:
   BlockGraph(std::vector<Block> blocks, std::vector<PlacementIndex> indexes)
- : blocks_(std::move(blocks)), indexes_(std::move(indexes)) {}
+      : blocks_(std::move(blocks)), indexes_(std::move(indexes)) {}
 
-  
   size_t block_count() const { return blocks_.size(); }
   const Block& block(BlockId id) const { return blocks_[id]; }
   std::span<const Placement> placements(BlockId id) const {
@@ -61,7 +60,6 @@ class BlockGraph {
   }
 
  private:
-  
   std::vector<Block> blocks_;
   std::vector<PlacementIndex> indexes_;
 };

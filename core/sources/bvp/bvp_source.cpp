@@ -62,7 +62,8 @@ void BvpSource::for_each_block(VolumeId volume, const Box& box, const VisitPlace
 bool BvpSource::for_each_needed(std::span<const VolumeBox> boxes, const VisitPart& visit) const {
   LeafWalk walk(graph_);
   return std::ranges::all_of(boxes, [&](const VolumeBox& each) {
-    return walk.walk(each.volume, each.box, [&](BlockId id, const Box& part) { return visit(describe(id), part); });
+    return walk.walk(each.volume, each.box,
+                     [&](BlockId id, const Box& part) { return visit(describe(id), part); });
   });
 }
 
@@ -98,9 +99,11 @@ uint64_t BvpSource::decode(const BlockInfo& block, const Box& part, Stored store
 
 void BvpSource::check(const BlockInfo& block, Stored stored, bool decodes, MemoryPool& memory) const {
   const Block& leaf = graph_.block(block.id);
-  if (leaf.has_checksum && checksum(stored[0]) != leaf.checksum) fail(Cause::invalid, "the checksum does not match");
+  if (leaf.has_checksum && checksum(stored[0]) != leaf.checksum)
+    fail(Cause::invalid, "the checksum does not match");
   if (!decodes && block.is_checked) return;
-  codec_for(leaf.encoding).decode(stored[0], leaf.layout(), memory.allocate(block.bytes()).bytes(), block.bytes());
+  codec_for(leaf.encoding)
+      .decode(stored[0], leaf.layout(), memory.allocate(block.bytes()).bytes(), block.bytes());
 }
 
 MemberRead BvpSource::linear_read(const BlockInfo& block, const ByteRange& bytes) const {

@@ -27,7 +27,8 @@ class BvpSource final : public BlockSource {
   void check(const BlockInfo& block, Stored stored, bool decodes, MemoryPool& memory) const override;
 
   MemberRead linear_read(const BlockInfo& block, const ByteRange& bytes) const override;
-  void stream(const BlockInfo& block, MemoryPool& memory, const std::function<void(Bytes)>& sink) const override;
+  void stream(const BlockInfo& block, MemoryPool& memory,
+              const std::function<void(Bytes)>& sink) const override;
 
  private:
   // What the store says of a leaf's member, kept since every read needs it.

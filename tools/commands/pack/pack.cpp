@@ -4,9 +4,9 @@
 
 #include "backends/archive/writers.h"
 #include "core/base/error.h"
+#include "core/base/executor.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/base/executor.h"
 #include "tools/cli/interrupt.h"
 #include "tools/cli/progress.h"
 #include "tools/commands/pack/inputs.h"
