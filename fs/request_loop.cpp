@@ -60,6 +60,7 @@ class Loop {
     Clock::time_point last_work = Clock::now();
     while (!is_stopping) {
       const int result = receiver.receive();
+      if (result == -ENOMEM) return step_down();
       if (result <= 0 && result != -EAGAIN && result != -EINTR) return stop();
       backlog = result > 0 ? backlog + 1 : 0;
 
@@ -74,6 +75,13 @@ class Loop {
       if (!has_worked && (cores_ == 1 || Clock::now() - last_work >= kPollFor)) sleep_until_request();
       if (has_worked) last_work = Clock::now();
     }
+  }
+
+  // libfuse allocates a thread's buffer when it first receives. Some other thread has one already.
+  void step_down() {
+    is_led_ = false;
+    wake_follower();
+    std::this_thread::sleep_for(kLongRequest);
   }
 
   void sleep_until_request() {
