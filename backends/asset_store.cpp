@@ -140,11 +140,11 @@ void AssetStore::stream(MemberId id, const std::function<void(Bytes)>& sink) {
 }
 
 // For a part of a ZIP member, the range allows for a header of any length that fits.
-Want AssetStore::want_for(const MemberRead& what) const {
+FileRead AssetStore::file_read(const MemberRead& what) const {
   if (!in_archive(what.member)) {
     std::shared_ptr<Resource> resource = parts_.remote_files->resource(loose(what.member).file);
     if (what.range) return {std::move(resource), *what.range};
-    return {std::move(resource), {0, what.max_bytes}, Want::Fit::whole};
+    return {std::move(resource), {0, what.max_bytes}, FileRead::Fit::whole};
   }
   const Member& member = parts_.archive[what.member];
   check_fit(parts_.name, member, what);
@@ -154,27 +154,28 @@ Want AssetStore::want_for(const MemberRead& what) const {
           {member.offset + shortest + what.range->offset, what.range->size + member.header_room - shortest}};
 }
 
-Want AssetStore::want_for_header(const Member& member) const {
+FileRead AssetStore::header_read(const Member& member) const {
   return {parts_.remote_archive, {member.offset, kZipHeaderBytes}};
 }
 
-void AssetStore::add_wants(Fetch& fetch, std::vector<Want>& wants) {
+void AssetStore::add_reads(Fetch& fetch, std::vector<FileRead>& file_reads) {
   const MemberId id = fetch.what.member;
-  Want want = want_for(fetch.what);
+  FileRead read = file_read(fetch.what);
+  read.skips_disk_cache = fetch.skips_cache;
   if (!in_archive(id) || !parts_.archive[id].in_zip()) {
-    want.done = std::move(fetch.done);
+    read.done = std::move(fetch.done);
   } else if (fetch.what.range) {
-    return add_wants_for_zip_part(fetch, std::move(want), wants);
+    return add_reads_for_zip_part(fetch, std::move(read), file_reads);
   } else {
-    want.done = [this, id, done = std::move(fetch.done)](Delivery span) {
+    read.done = [this, id, done = std::move(fetch.done)](Delivery span) {
       done([this, id, get = std::move(span)] { return unpack(parts_.archive[id], get(), memory_); });
     };
   }
-  wants.push_back(std::move(want));
+  file_reads.push_back(std::move(read));
 }
 
 // The header is fetched beside the part rather than before it, which saves a round trip.
-void AssetStore::add_wants_for_zip_part(Fetch& fetch, Want part, std::vector<Want>& wants) {
+void AssetStore::add_reads_for_zip_part(Fetch& fetch, FileRead part, std::vector<FileRead>& file_reads) {
   const Member& member = parts_.archive[fetch.what.member];
   const std::optional<uint64_t> known = known_header_length(member);
   struct Pair {
@@ -193,48 +194,49 @@ void AssetStore::add_wants_for_zip_part(Fetch& fetch, Want part, std::vector<Wan
       return result;
     });
   };
-  const auto add = [&](Want want, Delivery Pair::*slot) {
-    want.done = [pair, slot, join](Delivery delivery) {
+  const auto add = [&](FileRead read, Delivery Pair::*slot) {
+    read.skips_disk_cache = fetch.skips_cache;
+    read.done = [pair, slot, join](Delivery delivery) {
       (*pair).*slot = std::move(delivery);
       join();
     };
-    wants.push_back(std::move(want));
+    file_reads.push_back(std::move(read));
   };
-  if (!known) add(want_for_header(member), &Pair::header);
+  if (!known) add(header_read(member), &Pair::header);
   add(std::move(part), &Pair::part);
 }
 
 void AssetStore::fetch(std::vector<Fetch> batch, Urgency urgency) {
-  std::vector<Want> wants;
+  std::vector<FileRead> file_reads;
   for (Fetch& fetch : batch) {
     try {
       if (info(fetch.what.member).remote) {
-        add_wants(fetch, wants);
+        add_reads(fetch, file_reads);
       } else {
         fetch.done([this, what = fetch.what] { return read(what); });
       }
     } catch (const Error& error) {
-      Want{.done = std::move(fetch.done)}.refuse(error);
+      FileRead{.done = std::move(fetch.done)}.refuse(error);
     }
   }
-  if (wants.empty()) return;
-  parts_.remote_files->downloader().fetch(std::move(wants),
+  if (file_reads.empty()) return;
+  parts_.remote_files->downloader().fetch(std::move(file_reads),
                                           urgency == Urgency::demand ? Priority::demand : Priority::prefetch);
 }
 
 void AssetStore::promote(const std::vector<MemberRead>& reads) {
-  std::vector<Want> wants;
+  std::vector<FileRead> file_reads;
   for (const MemberRead& what : reads) {
     if (!info(what.member).remote) continue;
     try {
-      wants.push_back(want_for(what));
+      file_reads.push_back(file_read(what));
     } catch (const Error&) {
       continue;  // its fetch has failed in the same way
     }
     if (what.range && info(what.member).has_crc)
-      wants.push_back(want_for_header(parts_.archive[what.member]));
+      file_reads.push_back(header_read(parts_.archive[what.member]));
   }
-  if (!wants.empty()) parts_.remote_files->downloader().promote(std::move(wants));
+  if (!file_reads.empty()) parts_.remote_files->downloader().promote(std::move(file_reads));
 }
 
 void AssetStore::invalidate(MemberId id) {

@@ -79,10 +79,10 @@ class AssetStore : public Store {
   void compare_if_drifted();
   Error changed() const;
 
-  Want want_for(const MemberRead& what) const;
-  Want want_for_header(const Member& member) const;
-  void add_wants(Fetch& fetch, std::vector<Want>& wants);
-  void add_wants_for_zip_part(Fetch& fetch, Want part, std::vector<Want>& wants);
+  FileRead file_read(const MemberRead& what) const;
+  FileRead header_read(const Member& member) const;
+  void add_reads(Fetch& fetch, std::vector<FileRead>& file_reads);
+  void add_reads_for_zip_part(Fetch& fetch, FileRead part, std::vector<FileRead>& file_reads);
 
   Parts parts_;
   MemoryPool& memory_;

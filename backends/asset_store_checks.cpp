@@ -72,19 +72,20 @@ bool AssetStore::is_answering() const {
 }
 
 std::optional<size_t> AssetStore::find_missing(const std::vector<MemberRead>& reads) {
-  std::vector<Want> wants;
+  std::vector<FileRead> file_reads;
   std::vector<size_t> indexes;
   for (size_t index = 0; index < reads.size(); ++index) {
     if (!info(reads[index].member).remote) continue;
     try {
-      wants.push_back(want_for(reads[index]));
+      file_reads.push_back(file_read(reads[index]));
       indexes.push_back(index);
     } catch (const Error&) {
       // A damaged block spoils only its own reads.
     }
   }
   const std::optional<size_t> missing =
-      wants.empty() ? std::nullopt : parts_.remote_files->downloader().find_missing(std::move(wants));
+      file_reads.empty() ? std::nullopt
+                         : parts_.remote_files->downloader().find_missing(std::move(file_reads));
   return missing ? std::optional(indexes[*missing]) : std::nullopt;
 }
 

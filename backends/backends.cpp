@@ -5,24 +5,20 @@
 #include "backends/asset_store.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/sources/probe.h"
 
 namespace bvpfs {
 namespace {
 
-enum class Kind { saf, zip, manifest };
-
-// By content, since all kinds go by the same names.
-Kind kind_of(Object& object) {
-  const std::string head = object.read_text(0, std::min<uint64_t>(object.size(), 256));
-  if (is_saf(head)) return Kind::saf;
-  if (is_zip(head)) return Kind::zip;
-  const std::string_view text =
-      trimmed(std::string_view(head).substr(head.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-  if (is_url(object.name()) && text.starts_with('<')) {
+// Throws unless it is an archive, or may be a manifest.
+SourceKind kind_of(Object& object) {
+  const SourceKind kind = probe_file(object.read_text(0, std::min<uint64_t>(object.size(), kProbeBytes)));
+  if (is_url(object.name()) && kind == SourceKind::web_page) {
     fail(Cause::invalid, "{}: this is a web page, not a BVP asset; it may want a login, or link to the file",
          object.name());
   }
-  if (text.starts_with('{') || lower_case(object.name()).ends_with(".json")) return Kind::manifest;
+  if (is_archive(kind) || kind == SourceKind::json || lower_case(object.name()).ends_with(".json"))
+    return kind;
   fail(Cause::invalid,
        "{}: not a BVP asset (a SAF or ZIP archive, or a manifest); 'bvpfs pack' makes one from a volume",
        object.name());
@@ -30,9 +26,9 @@ Kind kind_of(Object& object) {
 
 std::optional<Archive> read_archive(Object& file, Fingerprint& fingerprint) {
   FingerprintedObject object(file, fingerprint);
-  const Kind kind = kind_of(object);
-  if (kind == Kind::manifest) return std::nullopt;
-  ArchiveListing listing = kind == Kind::saf ? list_saf(object) : list_zip(object);
+  const SourceKind kind = kind_of(object);
+  if (!is_archive(kind)) return std::nullopt;
+  ArchiveListing listing = kind == SourceKind::saf ? list_saf(object) : list_zip(object);
   return at_place(object.name(), [&] { return Archive(std::move(listing)); });
 }
 
@@ -184,12 +180,11 @@ std::shared_ptr<Store> Backends::open(const std::string& source, bool expects_re
 }
 
 void Backends::check_can_keep(const Store& store, uint64_t bytes, bool is_all) {
-  shared_->downloader().check_can_keep(owner_of(store), bytes, is_all);
+  shared_->downloader().keeper().check_can_keep(owner_of(store), bytes, is_all);
 }
 
 std::string Backends::keep(const Store& store) {
-  shared_->downloader().keep(owner_of(store));
-  return shared_->downloader().cache().kept_files(owner_of(store).cache_name);
+  return shared_->downloader().keeper().keep(owner_of(store));
 }
 
 void Backends::abandon() {

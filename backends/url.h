@@ -6,8 +6,6 @@
 
 namespace bvpfs {
 
-constexpr std::string_view kManifestName = "manifest.json";
-
 // In lower case; empty if `url` is a relative reference or a path.
 std::string scheme_of(std::string_view url);
 

@@ -1,7 +1,7 @@
 pkg_check_modules(codecs REQUIRED IMPORTED_TARGET liblz4 libzstd libdeflate)
 find_package(tsl-robin-map REQUIRED)
 
-bvpfs_library(bvpfs_core base volume codecs engine select sources/bvp pack)
+bvpfs_library(bvpfs_core base volume codecs engine select sources sources/bvp pack)
 target_link_libraries(bvpfs_core
   PUBLIC fmt::fmt Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash tsl::robin_map
   PRIVATE PkgConfig::codecs)

@@ -6,6 +6,7 @@
 
 #include "backends/url.h"
 #include "core/base/text.h"
+#include "core/sources/probe.h"
 
 namespace bvpfs {
 namespace {

@@ -19,9 +19,6 @@ struct ArchiveListing {
   void add(std::string_view name, const Member& member);
 };
 
-// By the first bytes of a file.
-bool is_saf(std::string_view start);
-bool is_zip(std::string_view start);
 ArchiveListing list_saf(Object& object);
 ArchiveListing list_zip(Object& object);
 

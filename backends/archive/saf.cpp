@@ -111,12 +111,12 @@ class IndexParser {
 
 }  // namespace
 
-bool is_saf(std::string_view start) {
-  return start.starts_with(kSignature);
-}
-
 ArchiveListing list_saf(Object& object) {
   const std::string head = object.read_text(0, std::min(object.size(), kHeadBytes));
+  if (!head.starts_with(kSignature)) {
+    fail(Cause::invalid, "{}: not a BVP asset: its SAF signature is damaged, as by a transfer as text",
+         object.name());
+  }
   const uint64_t index_size =
       head.size() < kHeadBytes ? 0 : load<uint32_t>(&bytes_of(head)[kSignature.size()]);
   if (kHeadBytes + index_size > object.size()) {

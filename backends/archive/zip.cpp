@@ -162,11 +162,6 @@ void measure_header_room(ArchiveListing& listing, uint64_t end) {
 
 }  // namespace
 
-bool is_zip(std::string_view start) {
-  return start.starts_with("PK\3\4") || start.starts_with("PK\5\6") || start.starts_with("PK\7\10") ||
-         start.starts_with("PK00");
-}
-
 ArchiveListing list_zip(Object& object) {
   const ByteRange place = find_directory(object);
   const std::string directory = read_index(object, place.offset, place.size);

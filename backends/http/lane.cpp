@@ -22,15 +22,15 @@ Run Lane::take(Runs::iterator run) {
 Run Lane::pop(Priority priority, uint64_t max_bytes) {
   Runs& queue = runs(priority);
   Run run = take(queue.begin());
-  if (!window.throttle.counts_requests || run.wants.front().skips_disk_cache) return run;
+  if (!window.throttle.counts_requests || run.reads.front().skips_disk_cache) return run;
 
   constexpr uint64_t kMaxGap = 256 * kKiB;
-  const uint64_t start = run.wants.front().range.offset;
+  const uint64_t start = run.reads.front().range.offset;
   for (uint64_t end = start + run.hull().size;;) {
-    const uint64_t last_start = run.wants.back().range.offset;
+    const uint64_t last_start = run.reads.back().range.offset;
     const auto follows = [&](const Run& other) {
       const ByteRange hull = other.hull();
-      return other.resource == run.resource && !other.wants.front().skips_disk_cache &&
+      return other.resource == run.resource && !other.reads.front().skips_disk_cache &&
              hull.offset >= last_start && hull.offset <= end + kMaxGap &&
              hull.offset + hull.size <= start + max_bytes;
     };
@@ -40,21 +40,21 @@ Run Lane::pop(Priority priority, uint64_t max_bytes) {
       if (prefetch == prefetches_.end() || !follows(*prefetch->second)) return run;
       next = prefetch->second;
     }
-    for (Want& want : take(next).wants) {
-      end = std::max(end, want.end());
-      run.wants.push_back(std::move(want));
+    for (FileRead& read : take(next).reads) {
+      end = std::max(end, read.end());
+      run.reads.push_back(std::move(read));
     }
   }
 }
 
 void Lane::promote(const Resource& resource, uint64_t offset) {
-  // A run of several wants is at most kRunBytes long, and one of a single want starts with it.
+  // A run of several reads is at most kRunBytes long, and one of a single read starts with it.
   auto entry = prefetches_.lower_bound({&resource, offset - std::min(offset, kRunBytes)});
   while (entry != prefetches_.end() && entry->first <= Place(&resource, offset)) {
     const Runs::iterator candidate = (entry++)->second;
-    const std::vector<Want>& wants = candidate->wants;
-    if (std::none_of(wants.begin(), wants.end(),
-                     [&](const Want& want) { return want.range.offset == offset; }))
+    const std::vector<FileRead>& reads = candidate->reads;
+    if (std::none_of(reads.begin(), reads.end(),
+                     [&](const FileRead& read) { return read.range.offset == offset; }))
       continue;
     Run run = take(candidate);
     run.priority = Priority::demand;

@@ -39,7 +39,7 @@ class Lane {
   using Runs = std::list<Run>;
   using Place = std::pair<const Resource*, uint64_t>;
 
-  static Place place_of(const Run& run) { return {run.resource.get(), run.wants.front().range.offset}; }
+  static Place place_of(const Run& run) { return {run.resource.get(), run.reads.front().range.offset}; }
   Runs& runs(Priority priority) { return runs_[static_cast<size_t>(priority)]; }
   Run take(Runs::iterator run);
 

@@ -11,7 +11,7 @@ RemoteFile::RemoteFile(Downloader& downloader, std::shared_ptr<Resource> resourc
     : downloader_(downloader),
       resource_(std::move(resource)),
       name_(resource_->location().name()),
-      head_(text_of(downloader.fetch_now({resource_, {0, head_bytes}, Want::Fit::cut}).bytes)) {}
+      head_(text_of(downloader.fetch_now({resource_, {0, head_bytes}, FileRead::Fit::cut}).bytes)) {}
 
 void RemoteFile::read(uint64_t offset, MutableBytes out) {
   pass_on({offset, out.size()}, [&](Bytes piece) {

@@ -1,6 +1,7 @@
 #include "backends/http/remote_folder.h"
 
 #include "backends/url.h"
+#include "core/sources/probe.h"
 
 namespace bvpfs {
 

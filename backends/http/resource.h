@@ -11,7 +11,7 @@ namespace bvpfs {
 
 struct Resource;
 
-struct Want {
+struct FileRead {
   enum class Fit {
     exact,  // the range must lie inside the file
     cut,    // as much of the range as does
@@ -23,6 +23,7 @@ struct Want {
   Fit fit = Fit::exact;
   std::function<void(Delivery)> done;  // as in Fetch
   bool skips_disk_cache = false;
+  bool may_block = false;  // its Delivery, which then fetches again in place of throwing CachedCopyLost
 
   uint64_t end() const { return range.offset + range.size; }
   // Does nothing if it has been answered.
@@ -34,21 +35,23 @@ struct Want {
 // A blocked thread may be the one that would release memory, so it does not wait for what readers hold.
 enum class Priority { blocking, demand, prefetch };
 
-// Wants that lie close together in one file, in order. It is never empty in a queue.
+// Reads that lie close together in one file, in order. It is never empty in a queue.
 struct Run {
   std::shared_ptr<Resource> resource;
   Priority priority;
-  std::vector<Want> wants;
+  std::vector<FileRead> reads;
 
   ByteRange hull() const;
   void refuse(const Error& error);
+  // Refuses and drops the reads that the size of the pinned file rules out, and cuts the others to it.
+  void fit_to_file();
 };
 
 // Long enough that a request's overhead is small, and short enough that demand soon gets its turn.
 constexpr uint64_t kRunBytes = kMiB;
 
-// Runs come in the order of their earliest wants.
-std::vector<Run> group_into_runs(std::vector<Want> wants, Priority priority);
+// Runs come in the order of their earliest reads.
+std::vector<Run> group_into_runs(std::vector<FileRead> reads, Priority priority);
 
 struct Resource {
   const std::shared_ptr<Target> target;
@@ -79,11 +82,15 @@ struct Resource {
   const Location& location() const { return target->location; }
   Owner& owner() const { return *target->owner; }
   bool has_checksums() const { return owner().versions->mode == VersionCheck::Mode::by_checksum; }
+
+  std::vector<std::shared_ptr<Span>> spans_in(const ByteRange& range) const;
+  // Later reads no longer find it.
+  void retire(const std::shared_ptr<Span>& span);
 };
 
-// A Want whose every page is in a span, in the spool or in the disk cache.
+// A FileRead whose every page is in a span, in the spool or in the disk cache.
 struct Assembly {
-  Want want;
+  FileRead read;
   std::vector<std::shared_ptr<Span>> spans;  // in order
   std::shared_ptr<const File> spool;
   size_t unready_spans = 0;

@@ -45,7 +45,7 @@ class MemoryBudget {
   }
 
   // Some work that may be waiting has become urgent.
-  void note_promotion() { has_promotions_.store(true, std::memory_order_relaxed); }
+  void note_promotion() { has_promotions_ = true; }
 
  private:
   struct Waiting {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/base/bytes.h"
-#include "core/sources/bvp/limits.h"
+
 #include "core/volume/box.h"
 
 namespace bvpfs {

@@ -18,11 +18,10 @@ class Findings {
     ++finished_;
     changed_.notify_one();
     if (fatal_) return;
-    options_.on_progress(bytes);
-    if (!error) return;
+    fatal_ = failure_of([&] { options_.on_progress(bytes); });
+    if (fatal_ || !error) return;
     const std::optional<Cause> cause = cause_of(error);
-    const bool is_missing_or_bad =
-        cause == Cause::invalid || cause == Cause::not_found || cause == Cause::uncached;
+    const bool is_missing_or_bad = cause == Cause::invalid || cause == Cause::not_found;
     if (!cause || cause == Cause::stale || (block.is_remote && !is_missing_or_bad)) {
       fatal_ = error;
     } else {

@@ -41,6 +41,9 @@ class ChunkLoader::ChunkLoad final : public Load {
 
   void consume(const LoadPlan& plan, BlockSource::Stored stored) override {
     if (access_ == Access::decode) return decode(plan.decoded, stored);
+    // A giant may have had to leave the temporary file while this waited for memory.
+    is_evicted_ = loader_.large_blocks_.access(source, block) == Access::unprepared;
+    if (is_evicted_) return;
     Chunk& chunk = *chunks_[0];
     chunk.data = loader_.memory_.allocate(bytes);
     if (!is_remote) return loader_.large_blocks_.read(source, block, part_, chunk.data.data(), chunk.pitch);
@@ -48,6 +51,11 @@ class ChunkLoader::ChunkLoad final : public Load {
   }
 
   void finish(const std::exception_ptr& error) override {
+    if (is_evicted_) {
+      const auto again = std::make_shared<ChunkLoad>(loader_, std::exchange(chunks_, {})[0]);
+      loader_.pipeline_.expect(1);
+      return loader_.start_when_prepared(again);
+    }
     const std::exception_ptr placed = error ? with_place(error) : nullptr;
     for (const ChunkPtr& chunk : chunks_) {
       if (error) chunk->data = {};
@@ -88,9 +96,15 @@ class ChunkLoader::ChunkLoad final : public Load {
   ChunkLoader& loader_;
   const Access access_;
   Box part_;
+  bool is_evicted_ = false;
   boost::container::small_vector<ChunkPtr, 1> chunks_;
   const uint64_t first_bytes_ = chunks_[0]->spec.bytes();
 };
+
+void ChunkLoader::start_when_prepared(const LoadPtr& load) {
+  large_blocks_.prepare(load->source, load->block,
+                        [this, load](const std::exception_ptr& error) { pipeline_.release(load, error); });
+}
 
 LoadPtr ChunkLoader::Loads::add(const ChunkPtr& chunk) {
   if (!std::exchange(may_extend_, true) || !static_cast<ChunkLoad&>(*added_.back()).extend(chunk)) {
@@ -112,11 +126,7 @@ std::shared_ptr<Pipeline::Batch> ChunkLoader::Loads::demand() {
   if (added_.empty() && joined_.empty()) return nullptr;
   std::shared_ptr<Pipeline::Batch> batch = loader_.pipeline_.demand(added_, joined_);
   for (const LoadPtr& load : added_) {
-    if (!load->is_held) continue;
-    loader_.large_blocks_.prepare(load->source, load->block,
-                                  [&pipeline = loader_.pipeline_, load](const std::exception_ptr& error) {
-                                    pipeline.release(load, error);
-                                  });
+    if (load->is_held) loader_.start_when_prepared(load);
   }
   return batch;
 }

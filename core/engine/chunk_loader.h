@@ -44,6 +44,8 @@ class ChunkLoader {
  private:
   class ChunkLoad;
 
+  void start_when_prepared(const LoadPtr& load);
+
   ChunkCache& cache_;
   MemoryPool& memory_;
   Statistics& statistics_;

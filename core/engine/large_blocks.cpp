@@ -18,11 +18,13 @@ class LargeBlocks::WholeLoad final : public Load {
   }
 
   LoadPlan plan() override {
+    all_.check_running();
     LoadPlan plan = source.plan(block, block.box());
     plan.scratch_bytes += MemoryPool::cost_of(block.bytes());
     return plan;
   }
   void consume(const LoadPlan&, BlockSource::Stored stored) override {
+    all_.check_running();
     prepared_ = all_.spill(block, [&](const auto& sink) {
       const Buffer decoded = all_.memory_.allocate(block.bytes());
       source.decode(block, block.box(), stored, decoded.bytes(), all_.memory_);
@@ -73,6 +75,9 @@ void LargeBlocks::prepare(const BlockSource& source, const BlockInfo& block, Don
   const auto wait = block.is_remote ? Executor::Wait::network : Executor::Wait::disk;
   executor_.post_waiting(wait, [this, &source, block] {
     if (!block.is_streamable) {
+      // Before it is read, which may take a download and the whole cache.
+      if (const std::exception_ptr error = failure_of([&] { make_room(block.bytes()); }))
+        return conclude({&source, block.id}, nullptr, error);
       pipeline_.expect(1);
       return pipeline_.release(std::make_shared<WholeLoad>(source, block, *this), nullptr);
     }
@@ -81,6 +86,10 @@ void LargeBlocks::prepare(const BlockSource& source, const BlockInfo& block, Don
         stream_with_second_try(source, block, [&] { prepared = stream_through(source, block); });
     conclude({&source, block.id}, std::move(prepared), error);
   });
+}
+
+void LargeBlocks::check_running() const {
+  if (is_stopping_) fail(Cause::io, "shutting down");
 }
 
 // Damage is remembered, since each read would otherwise pay for a whole pass.
@@ -113,7 +122,7 @@ LargeBlocks::PreparedPtr LargeBlocks::prepared_for(const BlockSource& source, co
 LargeBlocks::PreparedPtr LargeBlocks::stream_through(const BlockSource& source, const BlockInfo& block) {
   const auto stream = [&](const std::function<void(Bytes)>& sink) {
     source.stream(block, memory_, [&](Bytes piece) {
-      if (is_stopping_) fail(Cause::io, "shutting down");
+      check_running();
       sink(piece);
     });
   };
@@ -143,6 +152,7 @@ LargeBlocks::PreparedPtr LargeBlocks::spill(
 void LargeBlocks::make_room(uint64_t bytes) {
   using namespace std::chrono_literals;
   const File& file = spill_.file();
+  int waits = 0;
   while (const uint64_t missing = file.missing_space(bytes)) {
     PreparedPtr evicted;  // freed after the lock
     Lock lock(mutex_);
@@ -158,7 +168,7 @@ void LargeBlocks::make_room(uint64_t bytes) {
     if (evictable < missing) break;
     // A read that has just seen it prepared is about to use it.
     if (Clock::now() - oldest->last_used < 200ms && !is_stopping_) {
-      oldest->bytes_read /= 2;  // so that one that stays in use ends this wait
+      if (++waits > 5) break;  // it stays in use
       lock.unlock();
       std::this_thread::sleep_for(200ms);
       continue;

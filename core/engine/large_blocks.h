@@ -86,6 +86,7 @@ class LargeBlocks {
   PreparedPtr spill(const BlockInfo& block,
                     const std::function<void(const std::function<void(Bytes)>&)>& produce);
   void conclude(const Key& key, PreparedPtr prepared, const std::exception_ptr& error);
+  void check_running() const;
   void make_room(uint64_t bytes);
   void read_in_place(const BlockSource& source, const BlockInfo& block, const Prepared* prepared,
                      uint64_t offset, MutableBytes out);

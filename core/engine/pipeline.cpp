@@ -16,6 +16,20 @@ uint64_t memory_for(const LoadPlan& plan, const Store& store) {
   return bytes;
 }
 
+// Runs `delivery` now, and lets go of the store's memory.
+Delivery copied(const Delivery& delivery, MemoryPool& memory) {
+  const auto copy = std::make_shared<Buffer>();
+  const std::exception_ptr error = failure_of([&] {
+    const SharedBytes stored = delivery();
+    *copy = memory.allocate(stored.bytes.size());
+    std::ranges::copy(stored.bytes, copy->data());
+  });
+  return [copy, error] {
+    if (error) std::rethrow_exception(error);
+    return SharedBytes{copy->bytes(), copy};
+  };
+}
+
 }  // namespace
 
 void fail_block(const BlockSource& source, const BlockInfo& block, const Error& error) {
@@ -127,6 +141,7 @@ bool Pipeline::take_next(Pipeline* pipeline, Batch& batch) {
 }
 
 void Pipeline::release(const LoadPtr& load, const std::exception_ptr& error) {
+  load->is_urgent_ = true;
   if (!error) return begin(load);
   load->finish(error);
   count_finished();
@@ -165,12 +180,17 @@ void Pipeline::add_fetches(const LoadPtr& load, std::vector<Fetch>& fetches) {
   if (trip.plan.reads.empty()) return admit(std::move(trip));
   trip.deliveries.resize(arrivals->missing = trip.plan.reads.size());
   for (size_t which = 0; which < trip.plan.reads.size(); ++which) {
-    fetches.push_back({trip.plan.reads[which], [this, arrivals, which](Delivery delivery) {
-                         arrivals->trip.deliveries[which] = std::move(delivery);
-                         if (--arrivals->missing > 0) return;
-                         executor_.post(arrivals->trip.load->is_urgent_ ? Urgency::demand : Urgency::prefetch,
-                                        [this, arrivals] { admit(std::move(arrivals->trip)); });
-                       }});
+    const auto take_in = [this, arrivals, which] {
+      // Bytes that stayed in the store could hold back the very fetch that they wait for.
+      Delivery& delivery = arrivals->trip.deliveries[which];
+      if (arrivals->missing > 1) delivery = copied(delivery, memory_);
+      if (--arrivals->missing == 0) admit(std::move(arrivals->trip));
+    };
+    const auto done = [this, arrivals, which, take_in](Delivery delivery) {
+      arrivals->trip.deliveries[which] = std::move(delivery);
+      executor_.post(arrivals->trip.load->is_urgent_ ? Urgency::demand : Urgency::prefetch, take_in);
+    };
+    fetches.push_back({trip.plan.reads[which], done, load->skips_cache_});
   }
 }
 
@@ -189,7 +209,7 @@ void Pipeline::run(Trip& trip, uint64_t reserved) {
   bool goes_again = false;
   {
     const MemoryBudget::Reservation reservation(budget_, reserved);
-    const std::exception_ptr error = failure_of([&] { read_and_consume(trip); });
+    const std::exception_ptr error = failure_of([&] { goes_again = !read_and_consume(trip); });
     trip.deliveries.clear();
     const bool is_damaged = error && cause_of(error) == Cause::invalid;
     if (is_damaged) {
@@ -197,15 +217,15 @@ void Pipeline::run(Trip& trip, uint64_t reserved) {
     }
     // Some tools swallow a failed read, so a fault that might pass gets a second try. The damage may be the
     // link's, or of a copy in the disk cache; other faults of the network the store has retried.
-    goes_again = error ? (is_damaged || !load->is_remote) && !std::exchange(load->is_second_try_, true)
-                       : trip.plan.is_index;
+    if (error) goes_again = (is_damaged || !load->is_remote) && !std::exchange(load->is_second_try_, true);
     // While the memory is still reserved, since what it produced can be evicted only after this.
     if (!goes_again) load->finish(error);
   }
   goes_again ? begin(load) : count_finished();
 }
 
-void Pipeline::read_and_consume(Trip& trip) {
+// False if the load needs another trip.
+bool Pipeline::read_and_consume(Trip& trip) {
   if (is_stopping_) fail(Cause::io, "shutting down");
   Load& load = *trip.load;
   boost::container::small_vector<SharedBytes, 2> owners;
@@ -216,12 +236,17 @@ void Pipeline::read_and_consume(Trip& trip) {
                                       : load.source.store().read(trip.plan.reads[which]));
       stored.push_back(owners.back().bytes);
     }
+  } catch (const CachedCopyLost&) {
+    BVPFS_ASSERT(!load.skips_cache_);
+    load.skips_cache_ = true;
+    return false;
   } catch (const Error& error) {
     if (!trip.plan.may_be_absent || error.cause() != Cause::not_found) throw;
     stored.clear();
   }
   const BlockSource::Stored all(stored.data(), stored.size());
   trip.plan.is_index ? load.source.take_index(load.block, all) : load.consume(trip.plan, all);
+  return !trip.plan.is_index;
 }
 
 void Pipeline::count_finished() {

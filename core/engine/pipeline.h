@@ -35,6 +35,7 @@ class Load {
   std::atomic<bool> is_claimed_ = false;  // a thread has taken it on
   std::atomic<bool> is_urgent_ = false;   // someone waits for it
   bool is_second_try_ = false;
+  bool skips_cache_ = false;
 };
 
 using LoadPtr = std::shared_ptr<Load>;
@@ -52,7 +53,7 @@ class Pipeline {
   // Loads that need no network, which any number of threads work through together.
   class Batch;
 
-  Pipeline(Executor& executor, MemoryPool& memory) : executor_(executor), budget_(memory) {}
+  Pipeline(Executor& executor, MemoryPool& memory) : executor_(executor), memory_(memory), budget_(memory) {}
   ~Pipeline();  // fails what has not begun, and waits for the rest
 
   // Call it for each Load as soon as that exists, before another thread can see it.
@@ -64,7 +65,7 @@ class Pipeline {
   [[nodiscard]] std::shared_ptr<Batch> demand(std::span<const LoadPtr> loads,
                                               std::span<const LoadPtr> joined = {});
   void help(Batch& batch);
-  // Begins a held load on this thread, or fails it with `error`.
+  // Begins a held load on this thread, as demand, or fails it with `error`.
   void release(const LoadPtr& load, const std::exception_ptr& error);
 
  private:
@@ -77,10 +78,11 @@ class Pipeline {
   void add_fetches(const LoadPtr& load, std::vector<Fetch>& fetches);
   void admit(Trip&& trip);
   void run(Trip& trip, uint64_t reserved);
-  void read_and_consume(Trip& trip);
+  bool read_and_consume(Trip& trip);
   void count_finished();
 
   Executor& executor_;
+  MemoryPool& memory_;
   MemoryBudget budget_;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<size_t> unfinished_ = 0;  // falls only under the lock

@@ -50,10 +50,14 @@ struct MemberRead {
 // thread, and returns the bytes or throws the Error.
 using Delivery = std::function<SharedBytes()>;
 
+// A Delivery never waits for the network. It throws this if the cached copy that it counted on has gone.
+struct CachedCopyLost : std::exception {};
+
 struct Fetch {
   MemberRead what;
   // Called exactly once, on any thread, perhaps before fetch() returns. It must not block or throw.
   std::function<void(Delivery)> done;
+  bool skips_cache = false;  // so its Delivery cannot throw CachedCopyLost
 };
 
 struct LocalPath {

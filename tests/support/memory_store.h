@@ -20,6 +20,7 @@ class MemoryStore final : public Store {
   bool is_remote = false;
 
   std::atomic<bool> is_failing = false;
+  std::atomic<bool> loses_cached_copies = false;
   std::atomic<uint64_t> reads = 0;
   std::atomic<uint64_t> bytes_read = 0;
   std::atomic<uint64_t> promoted = 0;
@@ -62,7 +63,10 @@ class MemoryStore final : public Store {
     for (Fetch& each : batch) {
       threads_.post(urgency, [this, one = std::move(each)] {
         { const std::lock_guard held_back(network); }
-        one.done([this, what = one.what] { return read(what); });
+        one.done([this, what = one.what, is_lost = loses_cached_copies && !one.skips_cache] {
+          if (is_lost) throw CachedCopyLost();
+          return read(what);
+        });
       });
     }
   }

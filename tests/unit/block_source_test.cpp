@@ -97,6 +97,23 @@ TEST_CASE("a store that fails is an error and never a fill value, and damage is 
   CHECK(!damage().empty());
 }
 
+TEST_CASE("what the store's cache has lost is fetched again", "[source]") {
+  FOR_EVERY_SOURCE;
+  subject.store.loses_cached_copies = true;
+  TestReader test(kMiB);
+  CHECK((test.read(volume, Box{{}, size}) == subject.bytes));
+}
+
+TEST_CASE("a check ends with the error of its progress report", "[source]") {
+  FOR_EVERY_SOURCE;
+  const VolumeBox whole{volume.id(), {{}, size}};
+  const std::vector<NeededBlock> blocks = needed_blocks(volume.source(), {&whole, 1});
+  if (blocks.empty()) return;  // all holes
+  TestReader test(kMiB);
+  const CheckOptions options{true, [](uint64_t) { fail(Cause::io, "the terminal has gone"); }};
+  CHECK_FAILS_WITH(test.reader.check(volume.source(), blocks, options), "the terminal has gone");
+}
+
 TEST_CASE("a grid of a billion blocks is read where it is asked, slice by slice", "[source]") {
   const Vec3 size{64'000, 64'000, 64'000};
   const auto source = std::make_shared<GridSource>(size, Vec3{64, 64, 64}, 1, GENERATE(false, true));

@@ -46,8 +46,8 @@ TEST_CASE("large and giant leaves read right, in parts", "[reader]") {
 
 TEST_CASE("an abandoned reader does not pass over a giant leaf", "[reader]") {
   AssetBuilder built;
-  const Asset asset =
-      built.open(built.leaf({256, 256, 257}, std::string(257 << 16, 'a'), {Encoding::raw, true}));
+  const Encoding encoding = GENERATE(Encoding::raw, Encoding::deflate);
+  const Asset asset = built.open(built.leaf({256, 256, 257}, std::string(257 << 16, 'a'), {encoding, true}));
   TestReader test(2 * kMiB);
   test.reader.abandon();
   CHECK_THROWS_AS(test.read(asset.modalities[0].levels[0], 0, 1), Error);

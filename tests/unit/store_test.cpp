@@ -305,7 +305,7 @@ TEST_CASE("unreleased bytes slow later fetches, but do not stop them", "[store]"
   CHECK(cause_of([&] { opened.store->read({opened.ids[40], std::nullopt, kMiB}); }) == Cause::io);
 }
 
-TEST_CASE("a delivery whose pages have left the disk cache downloads them again", "[store]") {
+TEST_CASE("a delivery whose pages have left the disk cache says so, and waits for no server", "[store]") {
   fetched(*Opened("saf", Place::cached).store, {kLargest, std::nullopt, 4 * kMiB});
   Opened opened("saf", Place::cached);
   Inbox inbox;
@@ -313,7 +313,12 @@ TEST_CASE("a delivery whose pages have left the disk cache downloads them again"
   const Delivery delivery = inbox.take().delivery;
   CHECK(opened.statistics.bytes_fetched.value() < kMiB);
   fs::remove_all(site().folder + "/cache");
-  CHECK(holds(delivery(), site().members[kLargest]));
+  CHECK_THROWS_AS(delivery(), CachedCopyLost);
+
+  Fetch again = inbox.fetch(opened.whole(kLargest), 0);
+  again.skips_cache = true;
+  opened.store->fetch({again}, Urgency::demand);
+  CHECK(holds(inbox.take().delivery(), site().members[kLargest]));
 }
 
 TEST_CASE("S3 objects have Amazon's addresses unless there is an endpoint", "[store]") {

@@ -13,6 +13,7 @@
 #include "core/base/ini.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/sources/probe.h"
 #include "tools/cli/mount_forms.h"
 
 namespace bvpfs {
@@ -26,11 +27,6 @@ constexpr size_t kMaxTitleLines = 3;
 std::string first_bytes(const files::path& path, size_t count) {
   std::vector<uint8_t> bytes(count);
   return std::string(text_of({bytes.data(), File::open(path, O_RDONLY).read(bytes)}));
-}
-
-bool has_manifest(const files::path& folder) {
-  std::error_code unreadable;
-  return files::exists(folder / kManifestName, unreadable);
 }
 
 bool has_asset_extension(const files::path& path) {
@@ -59,9 +55,9 @@ bool is_asset(const files::directory_entry& entry) {
   std::error_code unreadable;
   if (entry.path().filename().string().starts_with('.')) return false;
   if (has_asset_extension(entry.path())) return true;
-  if (entry.is_directory(unreadable)) return has_manifest(entry.path());
-  return entry.is_regular_file(unreadable) && access(entry.path().c_str(), R_OK) == 0 &&
-         first_bytes(entry.path(), 4) == "\xABSAF";
+  if (entry.is_regular_file(unreadable) && access(entry.path().c_str(), R_OK) != 0) return false;
+  const SourceKind kind = probe_path(entry.path());
+  return kind == SourceKind::bvp_folder || kind == SourceKind::saf;
 }
 
 std::vector<std::string> assets_in(const files::path& folder) {
@@ -134,7 +130,7 @@ std::vector<std::string> assets_listed_in(const files::path& file) {
   const bool is_utf16_list = (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) &&
                              start.find(std::string_view(":\0/\0/", 5)) != start.npos;
   // A SAF with a long index has no zero byte near its start.
-  const bool is_text = start.find('\0') == start.npos && !start.starts_with("\xABSAF");
+  const bool is_text = start.find('\0') == start.npos && probe_file(start) != SourceKind::saf;
   if (!is_utf16_list && (!is_text || parse_list(start, file).sources.empty())) return {};
 
   const std::string text = read_file(file, kMaxListBytes);
@@ -157,7 +153,8 @@ std::optional<std::vector<NamedSource>> list_assets(const std::vector<std::strin
     std::vector<std::string> inside;
     if (!is_url(source)) {
       if (access(source.c_str(), F_OK) != 0) fail_errno(source);
-      if (files::is_directory(source) && !has_manifest(source)) inside = assets_in(source);
+      if (files::is_directory(source) && probe_path(source) == SourceKind::unknown)
+        inside = assets_in(source);
       if (files::is_regular_file(source)) inside = assets_listed_in(source);
     }
     is_collection |= !inside.empty();

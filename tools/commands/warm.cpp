@@ -44,7 +44,7 @@ Plan plan_for(const BlockSource& source, const std::vector<VolumeBox>& boxes) {
   std::erase_if(plan.blocks, [](const NeededBlock& each) { return !each.block.is_remote; });
   for (auto& [block, part] : plan.blocks) {
     if (is_read_in_place(block)) {
-      const uint64_t margin = kMarginBytes / block.pitch().slice;
+      const uint64_t margin = divide_up(kMarginBytes, block.pitch().slice);
       part.low[2] -= std::min(part.low[2], margin);
       part.high[2] = std::min(part.high[2] + margin, block.size[2]);
       plan.decoded_bytes += slices_of(block, part).size;

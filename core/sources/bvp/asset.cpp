@@ -8,6 +8,7 @@
 #include "core/base/folder_names.h"
 #include "core/base/text.h"
 #include "core/sources/bvp/graph_builder.h"
+#include "core/sources/bvp/limits.h"
 
 namespace bvpfs {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/sources/bvp/limits.h"
 
 namespace bvpfs {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/sources/bvp/limits.h"
 #include "core/sources/bvp/manifest_scan.h"
 
 namespace bvpfs {

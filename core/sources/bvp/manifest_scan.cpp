@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/error.h"
+#include "core/sources/bvp/limits.h"
 #include "core/sources/bvp/metadata_checksum.h"
 
 namespace bvpfs {

@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/imports/import.h"
+#include "core/sources/probe.h"
 #include "tools/commands/bench/target.h"
 
 namespace bvpfs::bench {
@@ -20,12 +21,6 @@ std::optional<std::string> statistics_above(const fs::path& file) {
     if (fs::exists(folder / ".bvpfs/stats.json", absent)) return folder / ".bvpfs/stats.json";
   }
   return std::nullopt;
-}
-
-bool is_archive(const std::string& path) {
-  std::array<uint8_t, 4> magic{};
-  File::open(path, O_RDONLY).read(magic);
-  return text_of(magic) == "\xABSAF" || text_of(magic) == "PK\3\4";
 }
 
 Shape shape_in(const std::string& path, const ImportOptions& options) {
@@ -67,7 +62,7 @@ std::optional<RawFile> find_raw_file(const std::string& operand, const Arguments
   const auto bytes = static_cast<uint64_t>(File::open(raw.path, O_RDONLY).status().st_size);
   raw.statistics_path = statistics_above(raw.path);
   // A look at the first bytes would warm the caches behind a mount, and show in its trace.
-  if (!raw.statistics_path && extension != ".raw" && is_archive(operand)) return std::nullopt;
+  if (!raw.statistics_path && extension != ".raw" && is_archive(probe_path(operand))) return std::nullopt;
   if (bytes == 0) fail(Cause::invalid, "{} is empty", raw.path);
 
   raw.shape = {{bytes, 1, 1}, 1};

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/imports/import.h"
 #include "core/pack/asset_input.h"
+#include "core/sources/probe.h"
 #include "tools/commands/pack/own_files.h"
 
 namespace bvpfs {
@@ -68,14 +69,10 @@ InputOptions input_options(const Arguments& arguments, const std::string& name) 
 
 bool is_bvp_source(const std::string& source) {
   const std::string lower = lower_case(source);
-  if (lower.find("://") != std::string::npos || lower.ends_with("manifest.json")) return true;
-  struct stat status {};
-  if (source == "-" || lower.ends_with(".raw") || stat(source.c_str(), &status) != 0) return false;
-  if (S_ISDIR(status.st_mode)) return access((source + "/manifest.json").c_str(), F_OK) == 0;
-  if (!S_ISREG(status.st_mode) || lower.ends_with(".npz")) return false;
-  uint8_t start[4] = {};
-  File::open(source, O_RDONLY).read(start);
-  return text_of(start) == "\xABSAF" || text_of(start) == "PK\3\4";
+  if (lower.find("://") != std::string::npos || lower.ends_with(kManifestName)) return true;
+  if (source == "-" || lower.ends_with(".raw")) return false;
+  const SourceKind kind = probe_path(source);
+  return kind == SourceKind::bvp_folder || (is_archive(kind) && !lower.ends_with(".npz"));
 }
 
 // Credit from several sources is kept side by side.

@@ -1,12 +1,10 @@
 #include "tools/commands/pack/own_files.h"
 
-#include <fcntl.h>
-
 #include <filesystem>
 
-#include "backends/archive/archive.h"
 #include "backends/url.h"
 #include "core/sources/bvp/manifest_check.h"
+#include "core/sources/probe.h"
 
 namespace bvpfs {
 namespace {
@@ -16,12 +14,6 @@ namespace fs = std::filesystem;
 std::optional<FileId> id_of(const fs::path& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 ? std::optional(FileId::of(status)) : std::nullopt;
-}
-
-bool is_archive_file(const std::string& path) {
-  uint8_t start[16] = {};
-  File::open(path, O_RDONLY).read(start);
-  return is_saf(text_of(start)) || is_zip(text_of(start));
 }
 
 std::string_view without_file_scheme(std::string_view url) {
@@ -34,11 +26,10 @@ std::string_view without_file_scheme(std::string_view url) {
 
 void check_spares_asset(const StagedOutput& output, const std::string& source, Store& store) {
   if (!output.replaced() || is_url(source)) return;
-  const bool is_folder = id_of(source + "/.").has_value();
-  const bool is_archive = !is_folder && is_archive_file(source);
-  const fs::path file = is_folder ? fs::path(source) / kManifestName : fs::path(source);
+  const SourceKind kind = probe_path(source);
+  const fs::path file = kind == SourceKind::bvp_folder ? fs::path(source) / kManifestName : fs::path(source);
   const fs::path folder = file.parent_path() / ".";
-  if (id_of(is_archive ? file : folder) == output.replaced()) return;
+  if (id_of(is_archive(kind) ? file : folder) == output.replaced()) return;
 
   const auto check = [&](const fs::path& path) {
     if (const std::optional<FileId> id = id_of(path))
@@ -49,7 +40,7 @@ void check_spares_asset(const StagedOutput& output, const std::string& source, S
   const SharedBytes manifest = store.read({store.manifest(), std::nullopt, kMaxManifestBytes});
   check_manifest(manifest.bytes, store.name(), [&](std::string_view url) {
     const std::string_view path = without_file_scheme(url);
-    if (is_archive && !path.starts_with('/')) return;  // a member
+    if (is_archive(kind) && !path.starts_with('/')) return;  // a member
     check(folder / path);
     if (const std::string decoded = percent_decoded(path); decoded != path) check(folder / decoded);
   });
