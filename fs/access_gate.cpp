@@ -116,14 +116,14 @@ void AccessGate::bind(const std::vector<LocalPath>& files) {
     if (!route) fail(Cause::stale, "{}: changed while it was being opened", source_);
     bound.push_back({file, std::move(*route)});
   }
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   bound_ = std::move(bound);
 }
 
 bool AccessGate::admits(const Caller& caller) const {
   if (caller.uid == 0 || caller.uid == geteuid()) return true;
   const std::vector<gid_t> groups = caller.groups();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (bound_.empty()) {
     std::error_code error;
     std::filesystem::path path = source_;

@@ -1,8 +1,7 @@
 // Opens an asset of a shared mount only to those who could read its files themselves.
 #pragma once
 
-#include <mutex>
-
+#include "core/base/mutex.h"
 #include "core/volume/store.h"
 #include "fs/caller.h"
 
@@ -23,8 +22,8 @@ class AccessGate {
   struct Bound;
 
   const std::string source_;
-  mutable std::mutex mutex_;
-  mutable std::vector<Bound> bound_;
+  mutable Mutex mutex_;
+  mutable std::vector<Bound> bound_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <chrono>
-#include <mutex>
 #include <string>
 
 #include "core/base/error.h"
 #include "core/base/log.h"
+#include "core/base/mutex.h"
 
 namespace bvpfs {
 
@@ -21,7 +21,7 @@ class FailureLog {
   void report(const std::string& path, const std::exception_ptr& error) {
     std::string message = fmt::format("{}: {}", path, message_of(error));
     const auto now = std::chrono::steady_clock::now();
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (is_closed_) return;
     if (now - window_start_ > std::chrono::seconds(1)) {
       window_start_ = now;
@@ -36,7 +36,7 @@ class FailureLog {
   // For a read that is tried again.
   void report_wait(const std::string& path, const std::exception_ptr& error) {
     const auto now = std::chrono::steady_clock::now();
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (is_closed_ || now < next_wait_report_) return;
     next_wait_report_ = now + std::chrono::minutes(1);
     log(Severity::warning, fmt::format("{}: a reader is still waiting for {}", path, message_of(error)));
@@ -44,7 +44,7 @@ class FailureLog {
 
   // What fails from now on does so because we are stopping.
   void close() {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     is_closed_ = true;
   }
 
@@ -57,12 +57,12 @@ class FailureLog {
     return failure.what();
   }
 
-  std::mutex mutex_;
-  std::chrono::steady_clock::time_point window_start_;
-  std::chrono::steady_clock::time_point next_wait_report_;
-  int lines_ = 0;
-  bool is_closed_ = false;
-  std::string last_;
+  Mutex mutex_;
+  std::chrono::steady_clock::time_point window_start_ GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point next_wait_report_ GUARDED_BY(mutex_);
+  int lines_ GUARDED_BY(mutex_) = 0;
+  bool is_closed_ GUARDED_BY(mutex_) = false;
+  std::string last_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

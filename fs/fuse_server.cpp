@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "core/base/error.h"
+#include "core/base/mutex.h"
 #include "core/engine/availability.h"
 #include "fs/file_reads.h"
 #include "fs/pending_requests.h"
@@ -62,7 +63,7 @@ template <class Opened>
 class Handles {
  public:
   uint64_t add(std::shared_ptr<Opened> opened) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     return reinterpret_cast<uint64_t>(&all_.emplace(opened.get(), opened).first->second);
   }
   static const std::shared_ptr<Opened>& get(uint64_t handle) {
@@ -70,13 +71,13 @@ class Handles {
   }
   void remove(uint64_t handle) {
     const std::shared_ptr<Opened> last = get(handle);  // freed after the lock
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     all_.erase(last.get());
   }
 
  private:
-  std::mutex mutex_;
-  std::unordered_map<const Opened*, std::shared_ptr<Opened>> all_;
+  Mutex mutex_;
+  std::unordered_map<const Opened*, std::shared_ptr<Opened>> all_ GUARDED_BY(mutex_);
 };
 
 struct OpenFolder {

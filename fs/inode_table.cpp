@@ -5,13 +5,13 @@ namespace bvpfs {
 InodeTable::InodeTable(ListingPtr root) : root_(std::move(root)) {}
 
 InodeTable::Place InodeTable::place_of(Inode inode) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto [first, owner] = *std::prev(owners_.upper_bound(inode));
   return {owner / 2, owner % 2 == 1, inode - first};
 }
 
 ListingPtr InodeTable::kept_listing(Inode inode) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto known = known_.find(inode);
   return known == known_.end() ? nullptr : known->second.listing;
 }
@@ -26,7 +26,7 @@ ListingPtr InodeTable::listing_of(const Place& place) {
 ListingPtr InodeTable::listing_of(Inode inode, const Folder& folder) {
   if (ListingPtr kept = kept_listing(inode)) return kept;
   const ListingPtr listing = folder.lazy ? folder.lazy->listing() : folder.list();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (const auto known = known_.find(inode); known != known_.end() && listing)
     known->second.listing = listing;
   return listing;
@@ -62,7 +62,7 @@ FolderContents InodeTable::contents(Inode inode, const Folder& folder) {
   if (result.is_provisional) result.listing = folder.lazy->error_listing();
 
   const uint64_t owner = 2 * inode + result.is_provisional;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto [run, is_new] = firsts_.try_emplace(owner, next_);
   if (is_new) {
     owners_[next_] = owner;
@@ -73,12 +73,12 @@ FolderContents InodeTable::contents(Inode inode, const Folder& folder) {
 }
 
 void InodeTable::count_lookup(Inode folder) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   ++known_[folder].lookups;
 }
 
 void InodeTable::forget(Inode inode, uint64_t lookups) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto known = known_.find(inode);
   if (known == known_.end()) return;
   known->second.lookups -= std::min(known->second.lookups, lookups);

@@ -7,6 +7,7 @@
 
 #include <unordered_map>
 
+#include "core/base/mutex.h"
 #include "fs/tree.h"
 
 namespace bvpfs {
@@ -56,12 +57,12 @@ class InodeTable {
   ListingPtr kept_listing(Inode inode);
 
   const ListingPtr root_;
-  std::mutex mutex_;
-  Inode next_ = kRoot + 1;
+  Mutex mutex_;
+  Inode next_ GUARDED_BY(mutex_) = kRoot + 1;
   // A run's owner is twice its folder's number, and one more for the folder's provisional listing.
-  std::map<Inode, uint64_t> owners_;  // by the first number of the run
-  std::unordered_map<uint64_t, Inode> firsts_;
-  std::unordered_map<Inode, Known> known_;
+  std::map<Inode, uint64_t> owners_ GUARDED_BY(mutex_);  // by the first number of the run
+  std::unordered_map<uint64_t, Inode> firsts_ GUARDED_BY(mutex_);
+  std::unordered_map<Inode, Known> known_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

@@ -20,7 +20,7 @@ constexpr unsigned kFollowUpTicks = 12;
 PendingRequests::Request::Request(PendingRequests& all, fuse_req* handle, const Caller& caller,
                                   std::function<void()> on_interrupt)
     : all_(all), handle_(handle), caller_(caller), on_interrupt_(std::move(on_interrupt)) {
-  const std::lock_guard lock(all_.mutex_);
+  const Lock lock(all_.mutex_);
   all_.unclaimed_.push_back(*this);
   ++all_.alive_;
   all_.has_had_request_ = true;
@@ -28,18 +28,18 @@ PendingRequests::Request::Request(PendingRequests& all, fuse_req* handle, const 
 }
 
 PendingRequests::Request::~Request() {
-  const std::lock_guard lock(all_.mutex_);
+  const Lock lock(all_.mutex_);
   if (--all_.alive_ == 0 && all_.is_stopping_) all_.changed_.notify_one();
 }
 
 fuse_req* PendingRequests::Request::claim() {
-  const std::lock_guard lock(all_.mutex_);
+  const Lock lock(all_.mutex_);
   if (handle_) all_.unclaimed_.erase(all_.unclaimed_.iterator_to(*this));
   return std::exchange(handle_, nullptr);
 }
 
 bool PendingRequests::Request::is_claimed() const {
-  const std::lock_guard lock(all_.mutex_);
+  const Lock lock(all_.mutex_);
   return !handle_;
 }
 
@@ -48,7 +48,7 @@ PendingRequests::PendingRequests(Actions actions)
 
 PendingRequests::~PendingRequests() {
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     is_stopping_ = true;
   }
   changed_.notify_one();
@@ -58,21 +58,33 @@ PendingRequests::~PendingRequests() {
 void PendingRequests::watch() {
   pthread_setname_np(pthread_self(), "bvpfs-watchdog");
   const NoFailAllocations no_fail;
-  const auto is_done = [this] { return is_stopping_ && alive_ == 0; };
-  std::unique_lock lock(mutex_);
-  while (!changed_.wait_for(lock, kTick, is_done)) {
-    free_callers(lock);
-    // While requests keep coming it ticks on, since waking it for each would slow them.
-    is_asleep_ = unclaimed_.empty() && freed_.empty() && !std::exchange(has_had_request_, false);
-    changed_.wait(lock, [&] { return !is_asleep_ || is_done(); });
+  while (await_tick()) {
+    free_callers();
+    sleep_while_idle();
   }
 }
 
-void PendingRequests::free_callers(std::unique_lock<std::mutex>& lock) {
+bool PendingRequests::await_tick() {
+  const auto tick = std::chrono::steady_clock::now() + kTick;
+  Lock lock(mutex_);
+  while (!is_done() && lock.wait_until(changed_, tick)) continue;
+  return !is_done();
+}
+
+void PendingRequests::sleep_while_idle() {
+  Lock lock(mutex_);
+  // While requests keep coming it ticks on, since waking it for each would slow them.
+  is_asleep_ = unclaimed_.empty() && freed_.empty() && !std::exchange(has_had_request_, false);
+  while (is_asleep_ && !is_done()) lock.wait(changed_);
+}
+
+void PendingRequests::free_callers() {
+  Lock lock(mutex_);
   for (auto& entry : freed_) ++entry.second;
   std::erase_if(freed_, [](const auto& entry) { return entry.second > kFollowUpTicks; });
   std::map<pid_t, Caller::Fate> fates;
   for (Request& request : unclaimed_) {
+    request.all_.mutex_.assert_held();  // the analysis cannot tell that it is ours
     if (++request.ticks_ > 1) fates[request.caller_.thread];
   }
   if (fates.empty()) return;
@@ -82,6 +94,8 @@ void PendingRequests::free_callers(std::unique_lock<std::mutex>& lock) {
 
   std::vector<fuse_req*> cancelled;
   unclaimed_.remove_if([&](const Request& request) {
+    mutex_.assert_held();
+    request.all_.mutex_.assert_held();
     if (request.ticks_ <= 1) return false;
     const Caller::Fate fate = fates[request.caller_.thread];
     // Of a hidden caller we know only that it has some signal, which may be SIGKILL.
@@ -98,7 +112,6 @@ void PendingRequests::free_callers(std::unique_lock<std::mutex>& lock) {
   });
   lock.unlock();
   for (fuse_req* handle : cancelled) actions_.cancel(handle);
-  lock.lock();
 }
 
 }  // namespace bvpfs

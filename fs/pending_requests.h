@@ -10,9 +10,9 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <thread>
 
+#include "core/base/mutex.h"
 #include "fs/caller.h"
 
 struct fuse_req;
@@ -38,10 +38,10 @@ class PendingRequests {
     friend class PendingRequests;
 
     PendingRequests& all_;
-    fuse_req* handle_;
+    fuse_req* handle_ GUARDED_BY(all_.mutex_);
     const Caller caller_;
     const std::function<void()> on_interrupt_;
-    unsigned ticks_ = 0;  // of the watchdog, since it came
+    unsigned ticks_ GUARDED_BY(all_.mutex_) = 0;  // of the watchdog, since it came
   };
 
   struct Actions {
@@ -55,17 +55,21 @@ class PendingRequests {
 
  private:
   void watch();
-  void free_callers(std::unique_lock<std::mutex>& lock);
+  bool is_done() const REQUIRES(mutex_) { return is_stopping_ && alive_ == 0; }
+  // False once it is done.
+  bool await_tick() EXCLUDES(mutex_);
+  void free_callers() EXCLUDES(mutex_);
+  void sleep_while_idle() EXCLUDES(mutex_);
 
   const Actions actions_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable changed_;
-  boost::intrusive::list<Request> unclaimed_;
-  std::map<pid_t, unsigned> freed_;  // threads, and the ticks since
-  size_t alive_ = 0;
-  bool has_had_request_ = false;  // since the last tick
-  bool is_asleep_ = false;
-  bool is_stopping_ = false;
+  boost::intrusive::list<Request> unclaimed_ GUARDED_BY(mutex_);
+  std::map<pid_t, unsigned> freed_ GUARDED_BY(mutex_);  // threads, and the ticks since
+  size_t alive_ GUARDED_BY(mutex_) = 0;
+  bool has_had_request_ GUARDED_BY(mutex_) = false;  // since the last tick
+  bool is_asleep_ GUARDED_BY(mutex_) = false;
+  bool is_stopping_ GUARDED_BY(mutex_) = false;
   std::thread watchdog_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <unordered_map>
 
+#include "core/base/mutex.h"
 #include "core/base/workers.h"
 
 namespace bvpfs {
@@ -17,7 +18,7 @@ class ReadQueue {
   // Whether a read of `volume` may start at once. If not, the result of make_start() is run when it may.
   template <class MakeStart>
   bool admit(const void* volume, MakeStart make_start) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     Reads& reads = volumes_[volume];
     if (!reads.waiting.empty() || !has_room(reads)) {
       reads.waiting.push_back(make_start());
@@ -30,7 +31,7 @@ class ReadQueue {
 
   // Call it once for each read that has started. One that waits always has another of its volume running.
   void finish(const void* volume) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     Reads& reads = volumes_[volume];
     --reads.running;
     --running_;
@@ -47,11 +48,11 @@ class ReadQueue {
     std::deque<Start> waiting;
   };
 
-  bool has_room(const Reads& reads) const { return running_ < 64 || reads.running < 2; }
+  bool has_room(const Reads& reads) const REQUIRES(mutex_) { return running_ < 64 || reads.running < 2; }
 
-  std::mutex mutex_;
-  std::unordered_map<const void*, Reads> volumes_;
-  unsigned running_ = 0;
+  Mutex mutex_;
+  std::unordered_map<const void*, Reads> volumes_ GUARDED_BY(mutex_);
+  unsigned running_ GUARDED_BY(mutex_) = 0;
   Workers threads_{usable_cores()};
 };
 

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/base/mutex.h"
 #include "core/base/workers.h"
 
 namespace bvpfs {
@@ -87,13 +88,13 @@ class Loop {
 
   // One follower, the watcher, looks now and then whether the leader is stuck in one turn.
   bool become_leader() {
-    const std::lock_guard watcher(watcher_mutex_);
-    std::unique_lock lock(mutex_);
+    const Lock watcher(watcher_mutex_);
+    Lock lock(mutex_);
     for (uint64_t seen = turns_; !is_stopping; seen = turns_) {
       if (is_idle_) {
-        changed_.wait(lock);
+        lock.wait(changed_);
       } else {
-        changed_.wait_for(lock, kLongRequest);
+        lock.wait_until(changed_, Clock::now() + kLongRequest);
       }
       if ((std::exchange(is_wanted_, false) || seen == turns_) && !is_led_.exchange(true)) return true;
     }
@@ -102,7 +103,7 @@ class Loop {
 
   void wake_follower() {
     {
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       is_wanted_ = true;
     }
     changed_.notify_one();
@@ -113,10 +114,10 @@ class Loop {
   std::atomic<bool> is_led_ = false;  // a thread is receiving
   std::atomic<bool> is_idle_ = false;
   std::atomic<uint64_t> turns_ = 0;
-  std::mutex watcher_mutex_;
-  std::mutex mutex_;
+  Mutex watcher_mutex_;  // guards no data: whoever holds it is the watcher
+  Mutex mutex_;
   std::condition_variable changed_;
-  bool is_wanted_ = true;
+  bool is_wanted_ GUARDED_BY(mutex_) = true;
 };
 
 }  // namespace

@@ -9,12 +9,12 @@
 namespace bvpfs {
 
 void StatsReport::add_volume(std::string path, const Volume& volume, const AccessGate* gate) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   volumes_.push_back({std::move(path), &volume, gate});
 }
 
 void StatsReport::add_failed_file(const std::string& path, const AccessGate* gate) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   failed_files_.emplace(path, gate);
 }
 
@@ -46,7 +46,7 @@ std::string StatsReport::json(const Caller& caller) const {
   report["pid"] = getpid();
 
   report["volumes"] = report["failed_files"] = nlohmann::ordered_json::array();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& [path, volume, gate] : volumes_) {
     const std::optional<Vec3> shape = reader_.chunk_shape(*volume);
     if (shape && (!gate || gate->admits(caller)))

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "core/base/mutex.h"
 #include "core/engine/reader.h"
 #include "fs/access_gate.h"
 
@@ -35,9 +35,9 @@ class StatsReport {
   Statistics& statistics_;
   const MemoryPool& memory_;
   const Reader& reader_;
-  mutable std::mutex mutex_;
-  std::vector<Listed> volumes_;
-  std::map<std::string, const AccessGate*> failed_files_;
+  mutable Mutex mutex_;
+  std::vector<Listed> volumes_ GUARDED_BY(mutex_);
+  std::map<std::string, const AccessGate*> failed_files_ GUARDED_BY(mutex_);
 };
 
 }  // namespace bvpfs

@@ -13,13 +13,18 @@ SharedBytes shared_text(std::string text) {
 
 SharedBytes Text::open(const Caller& caller) const {
   if (kind == Kind::live) return make_(caller);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (std::shared_ptr<const void> owner = owner_.lock()) return {bytes_, std::move(owner)};
-  if (delay == Delay::network) lock.unlock();  // or each open would wait out the timeouts of those before it
-  SharedBytes text = make_(caller);
+  SharedBytes text;
+  if (delay == Delay::network) {
+    lock.unlock();  // or each open would wait out the timeouts of those before it
+    text = make_(caller);
+    lock.lock();
+  } else {
+    text = make_(caller);
+  }
   if (text.bytes.size() != size)
     fail(Cause::io, "its text has {} bytes, not the {} that were announced", text.bytes.size(), size);
-  if (!lock) lock.lock();
   bytes_ = text.bytes;
   owner_ = text.owner;
   if (kind == Kind::constant) kept_ = text.owner;
@@ -40,7 +45,7 @@ LazyFolder::LazyFolder(std::function<ListingPtr()> make, Delay delay, std::share
     : make_(std::move(make)), delay_(delay), gate_(std::move(gate)) {
   const auto listing = std::make_shared<NamedListing>();
   listing->add("error.txt", FileNode{std::make_shared<Text>(Text::Kind::live, 0, [this](const Caller&) {
-                 const std::lock_guard lock(error_mutex_);
+                 const Lock lock(error_mutex_);
                  return shared_text(on_one_line(error_) + "\n");
                })});
   error_listing_ = listing;
@@ -48,14 +53,14 @@ LazyFolder::LazyFolder(std::function<ListingPtr()> make, Delay delay, std::share
 
 ListingPtr LazyFolder::listing() const {
   if (is_made_) return made_;
-  const std::lock_guard lock(make_mutex_);
+  const Lock lock(make_mutex_);
   if (is_made_ || std::chrono::steady_clock::now() < retry_at_) return made_;
   try {
     const FallibleAllocations may_fail;
     made_ = make_();
     is_made_ = true;
   } catch (const std::exception& error) {
-    const std::lock_guard error_lock(error_mutex_);
+    const Lock error_lock(error_mutex_);
     if (std::exchange(error_, error.what()) != error.what()) log(Severity::error, error_);
     retry_at_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
   }

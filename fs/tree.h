@@ -8,9 +8,9 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <variant>
 
+#include "core/base/mutex.h"
 #include "core/engine/reader.h"
 #include "fs/access_gate.h"
 
@@ -41,10 +41,10 @@ class Text {
 
  private:
   const Make make_;
-  mutable std::mutex mutex_;
-  mutable Bytes bytes_;
-  mutable std::weak_ptr<const void> owner_;
-  mutable std::shared_ptr<const void> kept_;
+  mutable Mutex mutex_;
+  mutable Bytes bytes_ GUARDED_BY(mutex_);
+  mutable std::weak_ptr<const void> owner_ GUARDED_BY(mutex_);
+  mutable std::shared_ptr<const void> kept_ GUARDED_BY(mutex_);
 };
 
 SharedBytes shared_text(std::string text);
@@ -114,13 +114,13 @@ class LazyFolder {
   const std::shared_ptr<const AccessGate> gate_;
   ListingPtr error_listing_;
 
-  mutable std::mutex make_mutex_;
+  mutable Mutex make_mutex_;
   mutable std::atomic<bool> is_made_ = false;
-  mutable ListingPtr made_;
-  mutable std::chrono::steady_clock::time_point retry_at_;
+  mutable ListingPtr made_;  // written under the lock, and constant once is_made_
+  mutable std::chrono::steady_clock::time_point retry_at_ GUARDED_BY(make_mutex_);
 
-  mutable std::mutex error_mutex_;
-  mutable std::string error_;
+  mutable Mutex error_mutex_;
+  mutable std::string error_ GUARDED_BY(error_mutex_);
 };
 
 }  // namespace bvpfs
