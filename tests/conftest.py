@@ -7,9 +7,15 @@ import subprocess
 
 import pytest
 from support.program import ROOT, SHARED, Mount, need
+from support.usage import is_sanitized
 
 # A background job starts with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("own_allocator"):
+        need(not is_sanitized(), "a sanitizer has an allocator of its own")
 
 
 @pytest.fixture(autouse=True)

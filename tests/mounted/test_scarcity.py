@@ -12,9 +12,7 @@ from support.bvp import Asset, noise
 from support.program import run
 from support.reading import opened, read_or_errno
 from support.servers import RAW, Web, publish_packed
-from support.usage import MIB, is_sanitized, status_number
-
-own_allocator = pytest.mark.skipif(is_sanitized(), reason="a sanitizer has an allocator of its own")
+from support.usage import MIB, status_number
 
 
 def giants(count):
@@ -69,7 +67,7 @@ def read_all_or_errors(path, voxels):
     return sum(not got.any() for got, _ in pieces)
 
 
-@own_allocator
+@pytest.mark.own_allocator
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_every_read_is_answered_while_allocations_fail(tmp_path, mount, with_faults, is_remote):
     voxels = publish_packed(tmp_path / "a.saf", (256, 256, 256), block="16x16x16")
@@ -83,7 +81,7 @@ def test_every_read_is_answered_while_allocations_fail(tmp_path, mount, with_fau
         assert read_all_or_errors(mounted / RAW, voxels) == 0
 
 
-@own_allocator
+@pytest.mark.own_allocator
 @pytest.mark.parametrize("spare_mib", [0, 24])
 def test_a_mount_outlives_a_limit_on_its_memory(tmp_path, mount, spare_mib):
     voxels = publish_packed(tmp_path / "a.saf", (256, 512, 512), block="16x16x16")
@@ -97,7 +95,7 @@ def test_a_mount_outlives_a_limit_on_its_memory(tmp_path, mount, spare_mib):
     assert read_all_or_errors(mounted / RAW, voxels) == 0
 
 
-@own_allocator
+@pytest.mark.own_allocator
 @pytest.mark.parametrize(("page_kib", "readahead_kib"), [(4, 32), (64, 128)])
 def test_a_remote_mounts_readahead_is_several_pages(tmp_path, mount, with_faults, page_kib, readahead_kib):
     publish_packed(tmp_path / "a.saf")
