@@ -45,7 +45,11 @@ class Mount:
         with self._log.open("wb") as log:
             command = [BVPFS, "mount", "-f", *map(str, arguments), path]
             self.process = subprocess.Popen(command, stderr=log, **keywords)
-        wait_until(lambda: self.process.poll() is not None or os.path.ismount(path))
+        try:
+            wait_until(lambda: self.process.poll() is not None or os.path.ismount(path))
+        except BaseException:
+            self.process.terminate()  # or it would mount later, and stay
+            raise
         assert self.process.poll() is None, self.log()
 
     def __truediv__(self, name):
@@ -58,12 +62,11 @@ class Mount:
         return json.loads((self / ".bvpfs/stats.json").read_text())
 
     def unmount(self):
-        if self.process.poll() is None:
-            self.process.terminate()
-            assert self.process.wait(30) == 0, self.log()
-        elif self.process.returncode != 0:
+        was_running = self.process.poll() is None
+        self.process.terminate()
+        if self.process.wait(30) != 0:
             subprocess.run(["fusermount3", "-uzq", self.path], check=False)
-            assert self.process.returncode == -9, self.log()
+            assert not was_running and self.process.returncode == -9, self.log()
 
     def __enter__(self):
         return self
