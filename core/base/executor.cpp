@@ -59,20 +59,21 @@ void Executor::Threads::share(Urgency urgency, unsigned hands, Step step) {
   for (; hands > 0 && sharing_ + waking_ + starting_ < max_threads_ - 1; --hands) wake_one();
 }
 
-void Executor::Threads::take_step(const std::shared_ptr<Step>& step, Queue& from) {
+void Executor::Threads::take_step(const std::shared_ptr<Step>& step, size_t from) {
   if ((*step)()) return;
   const Lock lock(mutex_);
-  if (!from.steps.empty() && from.steps.front() == step) from.steps.pop_front();
+  auto& steps = queues_[from].steps;
+  if (!steps.empty() && steps.front() == step) steps.pop_front();
 }
 
 bool Executor::Threads::help() {
   const NoFailAllocations no_fail;
   Lock lock(mutex_);
-  Queue& queue = queues_[queues_[0].steps.empty() ? 1 : 0];
-  if (queue.steps.empty()) return false;
-  const std::shared_ptr<Step> step = queue.steps.front();
+  const size_t from = queues_[0].steps.empty() ? 1 : 0;
+  if (queues_[from].steps.empty()) return false;
+  const std::shared_ptr<Step> step = queues_[from].steps.front();
   lock.unlock();
-  take_step(step, queue);
+  take_step(step, from);
   return true;
 }
 
@@ -85,7 +86,8 @@ void Executor::Threads::work() {
     // Steps may wait for each other, so one thread is always left for jobs.
     const bool may_share = sharing_ < max_threads_ - 1;
     const bool is_demand = !queues_[0].jobs.empty() || (may_share && !queues_[0].steps.empty());
-    Queue& queue = queues_[is_demand ? 0 : 1];
+    const size_t from = is_demand ? 0 : 1;
+    Queue& queue = queues_[from];
     Job job;
     std::shared_ptr<Step> step;
     if (!queue.jobs.empty()) {
@@ -108,7 +110,7 @@ void Executor::Threads::work() {
     const unsigned is_sharing = step ? 1 : 0;
     sharing_ += is_sharing;
     lock.unlock();
-    step ? take_step(step, queue) : job();
+    step ? take_step(step, from) : job();
     // What they hold may post more work as it goes.
     job = nullptr;
     step = nullptr;

@@ -68,7 +68,7 @@ class Executor {
     };
 
     void wake_one() REQUIRES(mutex_);
-    void take_step(const std::shared_ptr<Step>& step, Queue& from) EXCLUDES(mutex_);
+    void take_step(const std::shared_ptr<Step>& step, size_t from) EXCLUDES(mutex_);
     void work();
 
     const unsigned max_threads_;
