@@ -18,6 +18,9 @@ namespace bvpfs {
 
 class BVPFS_LOCK_ATTRIBUTE(capability("mutex")) Mutex {
  public:
+  // Most are held for less time than it takes to sleep and wake, so a thread spins a little first.
+  Mutex() { *mutex_.native_handle() = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; }
+
   // For a lambda that runs under the lock, which the analysis cannot see.
   void assert_held() const BVPFS_LOCK_ATTRIBUTE(assert_capability(this)) {}
 
