@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "core/base/file.h"
+#include "core/sources/probe.h"
 
 namespace bvpfs {
 namespace {
@@ -127,7 +128,7 @@ bool AccessGate::admits(const Caller& caller) const {
   if (bound_.empty()) {
     std::error_code error;
     std::filesystem::path path = source_;
-    if (std::filesystem::exists(path / "manifest.json", error)) path /= "manifest.json";
+    if (std::filesystem::exists(path / kManifestName, error)) path /= kManifestName;
     path = std::filesystem::canonical(path, error);
     const std::optional<Route> route = error ? std::nullopt : Route::to(path);
     return route && route->allows(caller.uid, groups);

@@ -71,11 +71,6 @@ class Inflater {
 
 }  // namespace
 
-SharedBytes share(Buffer buffer) {
-  auto owner = std::make_shared<Buffer>(std::move(buffer));
-  return {owner->bytes(), std::move(owner)};
-}
-
 void fail_too_short(std::string_view file, uint64_t size, uint64_t needed) {
   fail(Cause::invalid, "{}: the data has {} bytes, where {} are needed", file, size, needed);
 }

@@ -31,8 +31,6 @@ struct Member {
 };
 static_assert(sizeof(Member) == 32);
 
-SharedBytes share(Buffer buffer);
-
 [[noreturn]] void fail_too_short(std::string_view file, uint64_t size, uint64_t needed);
 [[noreturn]] void fail_too_long(std::string_view file, uint64_t size, uint64_t most);
 

@@ -18,15 +18,16 @@ uint64_t memory_for(const LoadPlan& plan, const Store& store) {
 
 // Runs `delivery` now, and lets go of the store's memory.
 Delivery copied(const Delivery& delivery, MemoryPool& memory) {
-  const auto copy = std::make_shared<Buffer>();
+  SharedBytes copy;
   const std::exception_ptr error = failure_of([&] {
     const SharedBytes stored = delivery();
-    *copy = memory.allocate(stored.bytes.size());
-    std::ranges::copy(stored.bytes, copy->data());
+    Buffer buffer = memory.allocate(stored.bytes.size());
+    std::ranges::copy(stored.bytes, buffer.data());
+    copy = share(std::move(buffer));
   });
   return [copy, error] {
     if (error) std::rethrow_exception(error);
-    return SharedBytes{copy->bytes(), copy};
+    return copy;
   };
 }
 

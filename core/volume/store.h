@@ -12,6 +12,7 @@
 #include "core/base/error.h"
 #include "core/base/executor.h"
 #include "core/base/file_version.h"
+#include "core/base/memory_pool.h"
 
 namespace bvpfs {
 
@@ -37,6 +38,11 @@ struct SharedBytes {
   Bytes bytes;
   std::shared_ptr<const void> owner;
 };
+
+inline SharedBytes share(Buffer buffer) {
+  auto owner = std::make_shared<Buffer>(std::move(buffer));
+  return {owner->bytes(), std::move(owner)};
+}
 
 // What to read of a member.
 struct MemberRead {
